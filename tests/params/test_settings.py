@@ -42,6 +42,7 @@ JUNK = [
         ("monotone_constraints", np.array([1, 0, -1]), [1, 0, -1]),
         ("monotone_constraints", {"age": 1, np.int32(2): -1}, {"age": 1, 2: -1}),
         ("class_weight", {np.str_("a"): 2}, {"a": 2.0}),
+        ("device", np.str_("cuda:10"), "cuda:10"),
         ("quantiles", (0.1, 0.9), [0.1, 0.9]),
     ],
 )
@@ -65,6 +66,10 @@ def test_any_value_is_taken_for_good_or_refused_by_name(name):
     [
         ("regression", {"max_iter": True}, "max_iter must be a whole number"),
         ("regression", {"learning_rate": 0}, "learning_rate must be a number above 0"),
+        *(
+            ("regression", {"device": device}, "'cuda' for an NVIDIA GPU")
+            for device in ("gpu", "gpu:0", "CUDA", "cuda:", "cuda:-1", "cuda:0,1", "mps", 0, True)
+        ),
         ("regression", {"missing": -math.inf}, "infinities are ordinary"),
         ("regression", {"missing": 0, "categorical_features": [1]}, "would hide level 0"),
         ("regression", {"objective": "reg:squarederror"}, "use 'squared_error'"),
@@ -94,7 +99,7 @@ def test_forests_have_their_own_defaults():
 def test_where_a_fit_runs_does_not_shape_the_model():
     shaping = Settings.check("regression", {"n_jobs": 2, "timeout": 5, "max_depth": 2}).shaping()
     assert shaping["max_depth"] == 2
-    assert not {"n_jobs", "timeout", "callbacks", "checkpoint_dir"} & shaping.keys()
+    assert not {"device", "n_jobs", "timeout", "callbacks", "checkpoint_dir"} & shaping.keys()
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ class TreeParams:
         "Called on the driver with the record of each round; one that returns True stops the fit.",
         shapes_model=False,
     )
-    device: str = declare("cpu", one_of("cpu"), "Where to compute.", shapes_model=False)
+    device: str = declare("cpu", rules.DEVICE, "Where to compute; all devices give the same trees.", shapes_model=False)
     n_jobs: int | None = declare(
         None,
         either(whole(1, 1024), whole(-1, -1), text="a whole number from 1 to 1,024, or -1 for every core"),

@@ -49,7 +49,7 @@ def number(low: float, high: float = math.inf, *, above: bool = False, below: bo
 
 
 def one_of(*choices: str) -> Rule:
-    return Rule(" or ".join(map(repr, choices)), lambda value: choices[choices.index(value)])
+    return satisfying(" or ".join(map(repr, choices)), lambda value: isinstance(value, str) and value in choices, str)
 
 
 def satisfying(text: str, holds: Callable[[Any], bool], plain: Callable[[Any], Any] = lambda value: value) -> Rule:
@@ -117,6 +117,11 @@ LABEL = satisfying("a label", lambda value: isinstance(value, str | Real | np.bo
 PORT = whole(1, 65535)
 PORT_RANGE = Rule("a first and last port, as (30000, 30100) or '30000-30100'", _port_range)
 BYTE_SIZE = Rule("a number of bytes, or a size such as '512m' or '4g'", _byte_size)
+DEVICE = satisfying(
+    "'cpu', 'cuda' for an NVIDIA GPU, or 'cuda:N' for GPU number N",
+    lambda value: isinstance(value, str) and re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]{0,3}))?", value) is not None,
+    str,
+)
 MISSING = satisfying(
     "NaN or a finite number (infinities are ordinary extreme values, so they cannot mark missing ones)",
     lambda value: not math.isinf(_real(value)),

@@ -79,6 +79,10 @@ class Settings(BoostingParams, ClassifierParams, RegressorParams, RankerParams, 
         return _KNOWN[name].spark_name if self.spark else name
 
     @property
+    def on_gpu(self) -> bool:
+        return self.device != "cpu"
+
+    @property
     def depth_limit(self) -> int:
         return self.max_depth or (MAX_DEPTH if self.max_leaves else DEFAULT_DEPTH)
 

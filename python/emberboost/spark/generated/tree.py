@@ -222,7 +222,7 @@ class TreeSetters(TreeGetters):
         return self._set(callbacks=value)
 
     def setDevice(self: P, value: str) -> P:
-        """Where to compute."""
+        """Where to compute; all devices give the same trees."""
         return self._set(device=value)
 
     def setNumThreads(self: P, value: int | None) -> P:
