@@ -10,7 +10,7 @@ import pytest
 
 from emberboost import Booster, EmberboostError
 from emberboost.errors import ModelFileError
-from emberboost.model import LEAF, Forest, from_bytes, to_bytes, write_atomically
+from emberboost.model import LEAF, Forest, from_bytes, to_bytes
 from tests.model.random_models import probing_rows, random_model
 
 PREAMBLE = struct.Struct("<8sIQQ")
@@ -129,16 +129,3 @@ def test_forests_split_and_join():
     forest = MODEL.forest
     assert Forest.join([forest.trees(0, 2), forest.trees(2, 2), forest.trees(2, 6)]) == forest
     assert forest.trees(0, 2) != forest.trees(2, 4)
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    path = tmp_path / "model"
-    write_atomically(path, b"old")
-    path.chmod(0o600)
-    with pytest.raises(TypeError):
-        write_atomically(path, "not bytes")
-    assert (path.read_bytes(), list(tmp_path.iterdir())) == (b"old", [path])
-    write_atomically(path, b"new")
-    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o600)
-    with pytest.raises(FileNotFoundError, match="absent/model"):
-        write_atomically(tmp_path / "absent" / "model", b"")

@@ -8,6 +8,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.text import Text
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
 
 from emberboost import Booster, plot
 from emberboost.errors import ParameterError
@@ -88,7 +89,8 @@ def test_an_estimator_that_learned_nothing_can_be_drawn():
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
-        (lambda: plot.tree(GBRegressor()), "not a fitted model"),
+        (lambda: plot.tree(GBRegressor()), "not a fitted Emberboost model"),
+        (lambda: plot.tree(make_pipeline(GBRegressor())), "take its last stage"),
         (lambda: plot.tree(BOOSTER, 4), "index must be a whole number from 0 to 3"),
         (lambda: plot.tree(BOOSTER, max_depth=20), "max_depth"),
         (lambda: plot.learning_curves(BOOSTER, "auc"), "metric must be"),

@@ -122,9 +122,8 @@ class Tracker:
                 f"Worker {rank} counts {address['n_workers']} workers, but the tracker {self._n_workers}: "
                 "start them all with the same number."
             )
-        if (
-            rank in self._lines
-        ):  # A speculative twin. It waits for the end: if it finished, the original might be killed.
+        if rank in self._lines:
+            # A speculative twin. It waits for the end: if it finished, the original might be killed.
             return None
         self._addresses[rank] = {"hosts": [address["hosts"][0], *address["hosts"][1:]], "port": address["port"]}
         self._lines[rank] = line

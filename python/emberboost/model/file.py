@@ -2,11 +2,8 @@
 
 import hashlib
 import json
-import os
-import secrets
 import struct
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -43,7 +40,10 @@ def to_bytes(model: Model) -> bytes:
 def from_bytes(data: bytes, source: str = "The model") -> Model:
     """Read a model; `source` names it in messages."""
     if not _MAGIC.startswith(data[: len(_MAGIC)]):
-        raise ModelFileError(f"{source} is not an Emberboost model: give a file that Booster.save wrote.")
+        raise ModelFileError(
+            f"{source} is not an Emberboost model: give a file that Booster.save wrote, or import one of XGBoost's "
+            "with Booster.from_xgboost."
+        )
     if len(data) < _PREAMBLE.size:
         raise ModelFileError(f"{source} is cut short at {len(data)} bytes: copy or save it again.")
     _, version, n_header, n_trees = _PREAMBLE.unpack_from(data)
@@ -66,24 +66,6 @@ def from_bytes(data: bytes, source: str = "The model") -> Model:
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         raise ModelFileError(f"{source} is malformed ({error}): save it again with Booster.save.") from error
     return model
-
-
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Write a file so that a reader, or a crash, sees the old content or the new and never a part."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _tuple_of(kinds: Any, items: Any) -> Any:
@@ -136,7 +118,7 @@ def _check(model: Model) -> None:
             raise ValueError("its categories do not fit its features")
         if any(isinstance(code, bool) or abs(code) > 2**53 for code in levels.codes or ()):
             raise ValueError("a category's code is out of range")
-    owners, place = np.unique(np.repeat(nodes["feature"], nodes["set_size"]), return_inverse=True)
+    owners, place = np.unique(model.forest.member_features, return_inverse=True)
     n_levels = np.array([len(schema.categories[feature].names) for feature in owners.tolist()], np.int64)
     if (model.forest.members >= n_levels[place]).any():
         raise ValueError("a split uses an unknown category")

@@ -33,6 +33,10 @@ class Schema:
     categories: Mapping[int, Categories] = field(default_factory=dict)
     missing: float = math.nan
 
+    def name_of(self, feature: int) -> str:
+        """The feature, for a picture or a table."""
+        return self.feature_names[feature] if self.feature_names else f"feature {feature}"
+
     def describe(self, feature: int) -> str:
         """The feature, for a message."""
         return f"feature {self.feature_names[feature]!r}" if self.feature_names else f"feature {feature}"

@@ -61,6 +61,25 @@ class Forest:
         """Where each node's set starts in `members`, and where the last one ends."""
         return np.concatenate([[0], np.cumsum(self.nodes["set_size"], dtype=np.int64)])
 
+    @property
+    def is_leaf(self) -> np.ndarray:
+        return self.nodes["feature"] == LEAF
+
+    @property
+    def node_trees(self) -> np.ndarray:
+        """The tree that each node is in."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def lefts(self) -> np.ndarray:
+        """Where each split's left child is in `nodes`."""
+        return self.roots[self.node_trees] + self.nodes["left"]
+
+    @property
+    def member_features(self) -> np.ndarray:
+        """The feature of which each of `members` is a level."""
+        return np.repeat(self.nodes["feature"], self.nodes["set_size"])
+
     def trees(self, start: int, stop: int) -> "Forest":
         first, end = self.roots[[start, stop]]
         sets = self.set_starts
@@ -90,8 +109,7 @@ class Forest:
         nodes, sizes = self.nodes, self.sizes
         if ((sizes < 1) | (sizes > len(nodes))).any() or sizes.sum() != len(nodes):
             raise ValueError("the trees' sizes are wrong")
-        is_split = nodes["feature"] != LEAF
-        root = np.repeat(self.roots[:-1], sizes)
+        is_split, root = ~self.is_leaf, self.roots[self.node_trees]
         splits_before = np.concatenate([[0], np.cumsum(is_split)])
         left = 1 + 2 * (splits_before[:-1] - splits_before[root])
         in_order = (nodes["left"] == left) & (root + left > np.arange(len(nodes))) & (nodes["feature"] >= 0)

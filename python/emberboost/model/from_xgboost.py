@@ -166,7 +166,7 @@ def _average_leaves(nodes: np.ndarray) -> None:
 def _categories(learner: dict[str, Any], body: dict[str, Any], forest: Forest) -> dict[int, Categories]:
     """XGBoost 3.1 and later record the names of a data frame's levels; otherwise a level's name is its code."""
     encoded = body.get("cats", {}).get("enc")
-    owners = np.repeat(forest.nodes["feature"], forest.nodes["set_size"])
+    owners = forest.member_features
     declared = [feature for feature, kind in enumerate(learner.get("feature_types", ())) if kind == "c"]
     categories = {}
     for feature in sorted({*declared, *owners.tolist()}):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from emberboost.model.fitted import Model
-from emberboost.model.forest import LEAF
 from emberboost.model.importance import importances
 
 _N_LISTED = 8
@@ -17,7 +16,7 @@ _MAX_LETTERS = 48
 def to_html(model: Model) -> str:
     schema = model.schema
     features, shares = importances(model, "gain")
-    n_leaves = np.count_nonzero(model.forest.nodes["feature"] == LEAF)
+    n_leaves = np.count_nonzero(model.forest.is_leaf)
     facts = [
         ("objective", _text(model.objective)),
         ("rounds", f"{model.n_rounds:,}" + ("" if model.best_round is None else ", up to the best")),
@@ -35,7 +34,7 @@ def to_html(model: Model) -> str:
 
     bars = [
         (
-            _text(schema.feature_names[features[place]] if schema.feature_names else f"feature {features[place]}"),
+            _text(schema.name_of(features[place])),
             f'<span style="display:inline-block;height:.7em;width:{10 * shares[place] / shares.max():.2f}em;'
             f'background:#d9622b"></span> {shares[place]:.1%}',
         )

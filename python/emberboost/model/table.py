@@ -4,21 +4,19 @@ import numpy as np
 import pyarrow as pa
 
 from emberboost.model.fitted import Model
-from emberboost.model.forest import LEAF
 
 
 def trees_table(model: Model) -> pa.Table:
     """Nodes are numbered from their tree's root. A column that does not apply to a node holds null."""
     forest, schema = model.forest, model.schema
     nodes, starts = forest.nodes, forest.set_starts
-    tree = np.repeat(np.arange(len(forest)), forest.sizes)
-    is_leaf, is_set = nodes["feature"] == LEAF, nodes["set_size"] > 0
+    tree, is_leaf, is_set = forest.node_trees, forest.is_leaf, nodes["set_size"] > 0
 
     def of_splits(column: np.ndarray) -> pa.Array:
         return pa.array(column, mask=is_leaf)
 
     features = of_splits(nodes["feature"])
-    owners = np.repeat(nodes["feature"], nodes["set_size"]).tolist()
+    owners = forest.member_features.tolist()
     levels = [schema.categories[owner].names[level] for owner, level in zip(owners, forest.members, strict=True)]
     sets = pa.LargeListArray.from_arrays(starts, pa.array(levels, pa.string()), mask=pa.array(~is_set))
     return pa.table(

@@ -10,7 +10,6 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from emberboost.errors import ExportError
 from emberboost.model.exchange import level_numbers, set_tests, with_a_round
 from emberboost.model.fitted import Model
-from emberboost.model.forest import LEAF
 
 _OPSETS = {"": 18, "ai.onnx.ml": 5}
 _IR_VERSION = 10
@@ -73,12 +72,11 @@ def _ensemble(model: Model) -> dict[str, Any]:
     """The operator's attributes. It lists splits and leaves apart, and a lone leaf needs a split above it."""
     forest = model.forest
     nodes, index = forest.nodes, np.arange(len(forest.nodes))
-    tree = np.repeat(np.arange(len(forest)), forest.sizes)
-    is_leaf = nodes["feature"] == LEAF
+    tree, is_leaf = forest.node_trees, forest.is_leaf
     is_test = ~is_leaf | (forest.sizes[tree] == 1)
     leaf_number, test_number = np.cumsum(is_leaf) - 1, np.cumsum(is_test) - 1
 
-    if_true = np.where(is_leaf, index, forest.roots[tree] + nodes["left"])
+    if_true = np.where(is_leaf, index, forest.lefts)
     if_false = if_true + ~is_leaf
     modes, thresholds = np.full(len(nodes), _AT_MOST, np.uint8), nodes["threshold"].copy()
     missing_is_true = nodes["missing_left"].copy()

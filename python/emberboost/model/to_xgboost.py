@@ -21,7 +21,6 @@ from emberboost.model.exchange import (
     with_a_round,
 )
 from emberboost.model.fitted import Categories, Model, Schema
-from emberboost.model.forest import LEAF
 from emberboost.model.xgboost_trees import TreeWriter
 
 _VERSION = [3, 1, 0]
@@ -83,7 +82,7 @@ def to_xgboost(model: Model, *, sparse: bool, category_names: bool) -> bytes:
 
 def _check_thresholds(model: Model) -> None:
     nodes = model.forest.nodes
-    splits = nodes[(nodes["feature"] != LEAF) & (nodes["set_size"] == 0)]
+    splits = nodes[~model.forest.is_leaf & (nodes["set_size"] == 0)]
     inexact = splits[rounding_limit(float32_floor(splits["threshold"])) != splits["threshold"]]
     if len(inexact):
         raise ExportError(
@@ -99,7 +98,7 @@ def _check_absent_entries(model: Model, sets: dict[int, SetTest], sparse: bool) 
     nodes = model.forest.nodes
     zero_left = nodes["threshold"] >= 0
     zero_left[list(sets)] = [(0 in numbers) != unseen_left for numbers, unseen_left in sets.values()]
-    differs = (nodes["feature"] != LEAF) & (zero_left != nodes["missing_left"])
+    differs = ~model.forest.is_leaf & (zero_left != nodes["missing_left"])
     if not differs.any():
         return
     cause = (

@@ -91,9 +91,8 @@ class TreeWriter:
 def _chains(model: Model, sets: dict[int, SetTest]) -> dict[int, _Chain]:
     """The chain of each split, in order of node."""
     forest = model.forest
-    splits = np.flatnonzero(forest.nodes["feature"] != LEAF)
-    nodes = forest.nodes[splits]
-    lefts = np.repeat(forest.roots[:-1], forest.sizes)[splits] + nodes["left"]
+    splits = np.flatnonzero(~forest.is_leaf)
+    nodes, lefts = forest.nodes[splits], forest.lefts[splits]
     with np.errstate(over="ignore"):
         bounds = np.nextafter(float32_floor(nodes["threshold"]), np.float32(np.inf))
         rounded = np.float32(model.schema.missing)

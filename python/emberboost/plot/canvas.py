@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 
 from emberboost.booster import Booster
 from emberboost.errors import ParameterError
-from emberboost.model import Schema
 from emberboost.params.rules import Rule
 
 # For any text that holds a user's names, in which Matplotlib would otherwise read `$` and `\` as markup.
@@ -19,7 +18,8 @@ def booster_of(model: Any) -> Booster:
     booster = getattr(model, "booster_", None) or getattr(model, "booster", model)
     if not isinstance(booster, Booster):
         raise ParameterError(
-            f"This {type(model).__name__} is not a fitted model: pass the result of fit, or a Booster."
+            f"This {type(model).__name__} is not a fitted Emberboost model: pass one, or a Booster. From a pipeline or "
+            "a search, take its last stage or its best model."
         )
     return booster
 
@@ -43,7 +43,3 @@ def shortened(text: str, length: int) -> str:
     """`text` on one line, cut to fit."""
     text = "".join(letter if letter.isprintable() else " " for letter in text[: length + 1])
     return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def feature_label(schema: Schema, feature: int, length: int = 36) -> str:
-    return shortened(schema.feature_names[feature], length) if schema.feature_names else f"feature {feature}"

@@ -15,7 +15,7 @@ from emberboost.inference import Predictor
 from emberboost.model import Schema
 from emberboost.model import importances as importances_of
 from emberboost.params.rules import one_of, whole
-from emberboost.plot.canvas import ASH, EMBER, LITERAL, axes_or_new, booster_of, checked, feature_label, shortened
+from emberboost.plot.canvas import ASH, EMBER, LITERAL, axes_or_new, booster_of, checked, shortened
 
 _TOP = whole(1, 200)
 _MAX_ROWS = 2000
@@ -92,7 +92,7 @@ def shap_summary(model: Any, X: Any, *, output: int = 0, top: int = 20, ax: Axes
 
 def _line_per_feature(ax: Axes | None, schema: Schema, features: np.ndarray, inches_each: float) -> Axes:
     ax = axes_or_new(ax, 7.2, max(2.8, 1 + inches_each * len(features)))
-    ax.set_yticks(range(len(features)), [feature_label(schema, feature) for feature in features], **LITERAL)
+    ax.set_yticks(range(len(features)), [shortened(schema.name_of(feature), 36) for feature in features], **LITERAL)
     ax.set_ylim(max(len(features), 1) - 0.4, -0.6)
     return ax
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from emberboost.errors import ParameterError
 from emberboost.model import LEAF, Forest, Schema
 from emberboost.params.rules import whole
-from emberboost.plot.canvas import ASH, EMBER, LITERAL, axes_or_new, booster_of, checked, feature_label, shortened
+from emberboost.plot.canvas import ASH, EMBER, LITERAL, axes_or_new, booster_of, checked, shortened
 
 _MAX_DEPTH = 8
 _WIDTH = 26  # Of a box, in letters.
@@ -77,4 +77,4 @@ def _question(forest: Forest, node: int, schema: Schema) -> str:
         test = "in {" + ",\n".join(names) + more + "}"
     else:
         test = "is present" if threshold == math.inf else f"≤ {threshold:.{6 if abs(threshold) < 1e6 else 14}g}"
-    return f"{feature_label(schema, feature, _WIDTH - 2)}\n{test}"
+    return f"{shortened(schema.name_of(feature), _WIDTH - 2)}\n{test}"
