@@ -26,22 +26,26 @@ class OneQueryRanker(GBRanker):
     def fit(self, X, y):
         return super().fit(X, y, group=np.zeros(np.shape(np.asarray(y))[:1], int))
 
+    def score(self, X, y):
+        return super().score(X, y, group=np.zeros(len(y), int))
 
-# Left unset, these two follow the mean weight, so that a weight of 2 would not equal a repeated row.
-ABSOLUTE = {"reg_lambda": 3.0, "min_child_weight": 0.1}
+
 BOOSTING = {"max_iter": 10, "learning_rate": 0.5}
 
 
 @parametrize_with_checks(
     [
-        GBClassifier(**BOOSTING, **ABSOLUTE),
-        GBRegressor(**BOOSTING, **ABSOLUTE),
-        RFClassifier(max_iter=10, subsample=1.0, **ABSOLUTE),  # Nor would it under row sampling.
-        RFRegressor(max_iter=10, subsample=1.0, **ABSOLUTE),
+        GBClassifier(**BOOSTING),
+        GBRegressor(**BOOSTING),
+        RFClassifier(max_iter=10),
+        RFRegressor(max_iter=10),
         OneQueryRanker(**BOOSTING),
     ]
 )
 def test_estimator_checks(estimator, check):
+    if "sample_weight_equivalence" in repr(check):
+        # A weight of 2 equals a repeated row only if the penalties do not follow the mean weight, and no row is drawn.
+        estimator = clone(estimator).set_params(reg_lambda=3.0, min_child_weight=0.1, subsample=1.0)
     check(estimator)
 
 

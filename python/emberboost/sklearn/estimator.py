@@ -83,8 +83,7 @@ class Estimator(BaseEstimator, ABC):
         """`Booster.predict`, with `finish` applied to the result for each block of rows."""
 
     def _fit(self: Self, rows: Rows, eval_set: EvalSet, start: Any) -> Self:
-        given = {name: getattr(self, name) for name in parameters_of(type(self))}
-        settings = Settings.check(self._task, given, forest=isinstance(self, ForestParams))
+        settings = self._settings()
         eval_sets = _name_eval_sets(eval_set, [name for name in rows if name != "validation"])
         if eval_sets and rows["validation"] is not None:
             raise DataError("Both validation and eval_set are given: pass the validation rows in one of the two ways.")
@@ -92,6 +91,10 @@ class Estimator(BaseEstimator, ABC):
             raise ParameterError("early_stopping_rounds needs validation rows: pass eval_set or validation to fit.")
         self.booster_ = self._train(settings, _given(rows), eval_sets, _model_of(start))
         return self
+
+    def _settings(self) -> Settings:
+        given = {name: getattr(self, name) for name in parameters_of(type(self))}
+        return Settings.check(self._task, given, forest=isinstance(self, ForestParams))
 
     @property
     def _model(self) -> Model:

@@ -11,6 +11,7 @@ from emberboost.errors import DataError
 from emberboost.inference.classes import column_per_class, likeliest
 from emberboost.params import Task
 from emberboost.sklearn.estimator import Estimator, EvalSet, Rounds, Self
+from emberboost.sklearn.ranking import ranking_quality
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -85,6 +86,9 @@ class Regressor(RegressorMixin, Estimator):
 
 class Ranker(Estimator):
     _task: ClassVar[Task] = "ranking"
+    # Neither method works without the queries, so scikit-learn's metadata routing need not be asked for them.
+    __metadata_request__fit: ClassVar = {"group": True}
+    __metadata_request__score: ClassVar = {"group": True}
 
     def fit(
         self: Self,
@@ -111,3 +115,7 @@ class Ranker(Estimator):
     def predict(self, X: Any, *, base_margin: Any = None, iteration_range: Rounds = None) -> Any:
         """Scores: within a query, the higher ranks first."""
         return self._score(X, "value", base_margin, iteration_range)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, group: Any = None) -> Any:
+        """The first of `eval_metric`, or else the objective's own metric, over the queries. Higher is better."""
+        return ranking_quality(self._settings(), y, self.predict(X), sample_weight, group)
