@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from emberboost import model as stored
-from emberboost.backends.cpu.losses import linked
+from emberboost.backends.links import linked
 from emberboost.data import Features
 from emberboost.data.matching import features_for
 from emberboost.errors import DataError, ExportError, ParameterError

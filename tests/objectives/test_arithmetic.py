@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from emberboost.backends.cpu.losses import mapped
+from emberboost.backends.links import mapped
 from emberboost.objectives import arithmetic
 
 RNG = np.random.default_rng(0)

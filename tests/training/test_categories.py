@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from emberboost.backends.cpu import device
 from emberboost.errors import DataError, ParameterError
-from emberboost.training import grower
 from tests.training.fitting import fit, scattered
 from tests.training.problems import last_metric, splits_of
 
@@ -88,7 +88,7 @@ def test_levels_that_are_only_noise_cost_little():
 
 
 def test_a_million_distinct_strings_take_bounded_memory(monkeypatch):
-    monkeypatch.setattr(grower, "POOL_BYTES", 2**20)  # Its untouched pages would be counted too.
+    monkeypatch.setattr(device, "POOL_BYTES", 2**20)  # Its untouched pages would be counted too.
     n_rows = 1_010_000
     ids = np.maximum(np.arange(n_rows), 9999)
     table = pa.table({"id": pa.array(ids).cast(pa.string())})

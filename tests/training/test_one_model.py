@@ -1,5 +1,7 @@
 """The same rows, parameters and seed give the same bytes, in any layout."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emberboost import Booster
+from emberboost.backends import choice
+from emberboost.backends.cpu import device
 from emberboost.collective import Solo
 from emberboost.data import Columns, Features
 from emberboost.params import Settings
-from emberboost.training import Plan, Resources, Unwatched, grower, train_many, warm_up
+from emberboost.training import Plan, Resources, Unwatched, train_many, warm_up
 from tests.training.fitting import batches_of, fit, mixed_rows, scattered
 from tests.training.problems import PROBLEMS, assert_same, problem, splits_of, weights_for
 
@@ -159,7 +163,7 @@ def test_string_columns():
 def test_a_small_histogram_pool_changes_nothing(n_bytes, options, monkeypatch):
     rows = problem("multiclass", 1500) | {"max_iter": 2, "max_bins": 40, "min_child_weight": 0.1, **options}
     expected = fit(**rows)
-    monkeypatch.setattr(grower, "POOL_BYTES", n_bytes)
+    monkeypatch.setattr(device, "POOL_BYTES", n_bytes)
     assert_same(fit(**rows, shares=scattered(1500, 1 + (n_bytes > 1))), expected)
 
 
@@ -168,7 +172,7 @@ def test_a_small_histogram_pool_changes_nothing(n_bytes, options, monkeypatch):
 def test_growing_a_rounds_trees_in_turns_changes_nothing(n_at_once, max_leaves, monkeypatch):
     rows = problem("multiclass") | {"max_iter": 8, "colsample_by_node": 0.5, "max_leaves": max_leaves}
     expected = fit(**rows)
-    monkeypatch.setattr(grower, "_ROWS_AT_ONCE", 301 * n_at_once)
+    monkeypatch.setattr(choice, "CPU", replace(choice.CPU, rows_at_once=301 * n_at_once))
     assert_same(fit(**rows), expected)
 
 

@@ -5,6 +5,7 @@ hessians, in a tree's units) or three (rows as well). A feature's missing bin, i
 The dense features come first, and then the sparse ones, each kind in the order of the user's rows.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +76,16 @@ SPLIT = np.dtype(
         ("members", "u2", (MAX_SET,)),
     ]
 )
+
+
+class Source(NamedTuple):
+    """The arguments from which one output's slopes come, by training row."""
+
+    slopes: Callable[..., tuple[float, float]]
+    label: np.ndarray
+    upper: np.ndarray
+    margins: np.ndarray
+    parameter: float = 0.0
 
 
 class Sharing(NamedTuple):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 import pyarrow as pa
 
+from emberboost.data.arrays import beside, to_host
 from emberboost.data.features import Features
 
 TRAIN = 0
@@ -34,7 +35,11 @@ class Batch:
 
     def take(self, rows: np.ndarray) -> "Batch":
         """The rows where a Boolean mask is true."""
-        return Batch(self.features.take(rows), **{name: column[rows] for name, column in self.columns().items()})
+        columns = {name: column[beside(rows, column)] for name, column in self.columns().items()}
+        return Batch(self.features.take(beside(rows, self.features.values)), **columns)
+
+    def on_host(self) -> "Batch":
+        return Batch(self.features.on_host(), **{name: to_host(column) for name, column in self.columns().items()})
 
 
 @dataclass(frozen=True)

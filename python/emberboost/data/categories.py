@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from emberboost.data.arrays import beside, on_gpu, to_host
 from emberboost.data.features import Features
 from emberboost.data.tables import level_names
 from emberboost.errors import DataError
@@ -14,6 +15,10 @@ UNKNOWN = "__unknown"  # What Spark's indexers call a level that they have not s
 
 def codes_and_names(column: np.ndarray, names: pa.Array | None, what: str) -> tuple[np.ndarray, pa.Array]:
     """A categorical column as indices into names, with `len(names)` for missing. Unnamed codes name themselves."""
+    if on_gpu(column):  # Only the distinct values leave the device. NaNs sort last, and count as one.
+        distinct = np.unique(column)
+        codes, names = codes_and_names(to_host(distinct), names, what)
+        return beside(codes, column)[np.searchsorted(distinct, column)], names
     present = ~np.isnan(column)
     known = column[present]
     if (odd := known[(known != np.floor(known)) | np.isinf(known)]).size:
@@ -62,4 +67,5 @@ class CategoryEncoder:
                     f"The model knows {what} by names such as {kept[0].as_py()!r}: give names, not numbers."
                 )
         places = pc.index_in(names.cast(pa.large_string()), value_set=kept).to_numpy(zero_copy_only=False)
-        return np.append(np.nan_to_num(places, nan=len(kept) - 1) if codes_only else places, np.nan)[codes]
+        numbers = np.append(np.nan_to_num(places, nan=len(kept) - 1) if codes_only else places, np.nan)
+        return beside(numbers, codes)[codes]

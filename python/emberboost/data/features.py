@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from emberboost.data.arrays import beside, module_of, on_gpu, to_host
 from emberboost.errors import DataError
 from emberboost.jit import kernel
 
@@ -18,6 +19,7 @@ class Features:
     """Make one with `dense` or `sparse`. NaN is missing, and an entry absent from a sparse row has the value `absent`.
 
     A feature in `levels` is categorical: its value is an index into those names, which hold for this batch only.
+    Dense values may be on a GPU.
     """
 
     n_rows: int
@@ -31,7 +33,7 @@ class Features:
     def __post_init__(self) -> None:
         # Arrow's buffers are read-only, and Numba would compile every kernel again for arrays that are not.
         for name in ("values", "indices", "indptr"):
-            if (array := getattr(self, name)) is not None:
+            if isinstance(array := getattr(self, name), np.ndarray):
                 object.__setattr__(self, name, _read_only(array))
 
     @classmethod
@@ -67,6 +69,9 @@ class Features:
         arrays = (self.values, self.indices, self.indptr, *self.levels.values())
         return sum(array.nbytes for array in arrays if array is not None)
 
+    def on_host(self) -> "Features":
+        return replace(self, values=to_host(self.values)) if on_gpu(self.values) else self
+
     def take(self, rows: np.ndarray) -> "Features":
         """The rows where a Boolean mask is true."""
         n_rows = int(np.count_nonzero(rows))
@@ -96,7 +101,7 @@ class Features:
     def columns(self, features: np.ndarray) -> np.ndarray:
         """The values of some features, given in ascending order, as a new (n_rows, len(features)) matrix."""
         if self.indices is None or self.indptr is None:
-            return self.values.take(features, axis=1)
+            return self.values.take(beside(features, self.values), axis=1)
         block = np.full((self.n_rows, len(features)), self.absent, self.values.dtype)
         _scatter(self.values, locate(features, self.indices, self.n_features), self.indptr, block)
         return block
@@ -105,7 +110,7 @@ class Features:
         """A copy with no levels, in which some features, given in ascending order, have the values in `block`."""
         if self.indices is None:
             values = self.values.copy()
-            values[:, features] = block
+            values[:, beside(features, values)] = block
             return replace(self, values=values, levels={})
         kept = locate(features, self.indices, self.n_features) < 0
         new_rows, new_places = np.nonzero(block != self.absent)
@@ -134,8 +139,10 @@ class Features:
 
     def entries(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
         """Flat values, indices and indptr, for a kernel that takes either form. Dense rows have no indices."""
-        indptr = _read_only(np.arange(self.n_rows + 1) * self.n_features) if self.indptr is None else self.indptr
-        return self.values.reshape(-1), self.indices, indptr
+        if self.indptr is not None:
+            return self.values, self.indices, self.indptr
+        indptr = module_of(self.values).arange(self.n_rows + 1) * self.n_features
+        return self.values.reshape(-1), None, indptr if on_gpu(indptr) else _read_only(indptr)
 
     def _entry_rows(self) -> np.ndarray:
         assert self.indptr is not None
@@ -148,13 +155,22 @@ def absent_value(missing: float) -> float:
 
 def as_floats(values: np.ndarray, missing: float) -> np.ndarray:
     """Numbers as float32, if that holds all values of their type, or else float64; `missing` becomes NaN."""
-    floats = np.require(values, np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, ["C", "A", "E"])
+    dtype = np.dtype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
+    floats = (
+        module_of(values).ascontiguousarray(values, dtype)
+        if on_gpu(values)
+        else np.require(values, dtype, ["C", "A", "E"])
+    )
     if math.isnan(missing):
         return floats
     with np.errstate(over="ignore"):
         own = values.dtype.type(missing) if values.dtype.kind == "f" else np.float64(missing)
-    # As an array, because NumPy 1 would round a scalar to the type of `floats`.
-    return floats if np.isinf(own) else np.where(floats == np.array([own]), floats.dtype.type(np.nan), floats)
+    if np.isinf(own):
+        return floats
+    # Zero by its bits, because CuPy takes a subnormal float32 for 0; any other value as an array, because NumPy 1 would
+    # round a scalar to the type of `floats`.
+    is_missing = floats.view(f"u{dtype.itemsize}") << 1 == 0 if own == 0 else floats == beside(np.array([own]), floats)
+    return np.where(is_missing, dtype.type(np.nan), floats)
 
 
 def locate(features: np.ndarray, indices: np.ndarray, n_features: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from emberboost.data.arrays import on_gpu
 from emberboost.data.features import Features
 from emberboost.data.pages import spilling
 
@@ -53,7 +54,7 @@ class FeatureStore:
 
     def __setitem__(self, index: int, features: Features) -> None:
         with self._lock:
-            if isinstance(old := self._items.get(index), Features):
+            if isinstance(old := self._items.get(index), Features) and not on_gpu(old.values):
                 self.room += old.n_bytes
             self._items[index] = self._place(features)
 
@@ -72,6 +73,8 @@ class FeatureStore:
         return replace(item.shell, levels=levels, **arrays)  # type: ignore[arg-type]
 
     def _place(self, features: Features) -> Features | _Spilled:
+        if on_gpu(features.values):
+            return features
         if features.n_bytes <= self.room:
             self.room -= features.n_bytes
             return features

@@ -1,25 +1,28 @@
-"""NumPy, SciPy, pandas and Arrow input as features. Neither SciPy nor pandas is imported here."""
+"""NumPy, CuPy, SciPy, pandas and Arrow input as features. Neither SciPy nor pandas is imported here."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from emberboost.data.arrays import on_gpu
 from emberboost.data.features import Features, absent_value, as_floats
 from emberboost.errors import DataError
 
 _BATCH_VALUES = 2**20
+GPU_BATCH_VALUES = 2**29
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS_PER_DAY = 86400
 
 
 def as_matrix(data: Any) -> Any:
-    """User input as an Arrow table, a canonical CSR matrix or a NumPy matrix of numbers."""
+    """User input as an Arrow table, a canonical CSR matrix or a NumPy or CuPy matrix of numbers."""
     if isinstance(data, pa.Table):
         return data
     if isinstance(data, pa.RecordBatch):
@@ -27,8 +30,11 @@ def as_matrix(data: Any) -> Any:
     if hasattr(data, "iloc") and data.ndim == 2:
         columns = [_from_pandas(column, name) for name, column in data.items()]
         return pa.Table.from_arrays(columns, [str(name) for name in data.columns])
+    if on_gpu(data):
+        return _checked(import_module("cupy").asarray(data))
     if hasattr(data, "tocsr"):
         matrix = _checked(data).tocsr()
+        matrix = matrix.get() if on_gpu(matrix.data) else matrix
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
@@ -57,11 +63,12 @@ def column_names(data: Any) -> tuple[str, ...] | None:
     return names
 
 
-def split_features(matrix: Any, missing: float) -> Iterator[Features]:
-    """The rows of what `as_matrix` returned, in order, in batches that suit the caches."""
+def split_features(matrix: Any, missing: float, n_values: int = _BATCH_VALUES) -> Iterator[Features]:
+    """The rows of what `as_matrix` returned, in order, in batches of about `n_values`, which suit the caches."""
     n_rows, n_features = matrix.shape
     is_sparse = hasattr(matrix, "indptr")
-    step = max(64, _BATCH_VALUES // max(1, matrix.nnz // max(1, n_rows) if is_sparse else n_features))
+    n_values = GPU_BATCH_VALUES if on_gpu(matrix) else n_values
+    step = max(64, n_values // max(1, matrix.nnz // max(1, n_rows) if is_sparse else n_features))
     for start in range(0, n_rows, step):
         if isinstance(matrix, pa.Table):
             yield from_columns(matrix.slice(start, step).columns, matrix.column_names, missing)
@@ -111,6 +118,8 @@ def to_column(data: Any, name: str) -> np.ndarray:
         return np.column_stack([to_column(column, name) for column in data.columns])
     if hasattr(data, "iloc"):
         return to_column(as_matrix(data) if data.ndim == 2 else _from_pandas(data, name), name)
+    if on_gpu(data):
+        return import_module("cupy").asarray(data)
     if not isinstance(data, pa.Array | pa.ChunkedArray):
         array = np.asarray(data)
         return to_column(_from_pandas(array, name), name) if array.dtype == object and array.ndim == 1 else array

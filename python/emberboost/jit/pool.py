@@ -50,11 +50,14 @@ class Pool:
         """Into how many parts to cut `work`, so that each is at least `least` and worth a hand-over."""
         return max(1, min(self.n_threads, int(work / least)))
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """The results in order. After a failure no further item starts, and the earliest item's error is raised."""
+    def map(self, function: Callable[[T], R], items: Iterable[T], alone: bool = False) -> list[R]:
+        """The results in order. After a failure no further item starts, and the earliest item's error is raised.
+
+        Work that is too small to repay a hand-over is done `alone`.
+        """
         tasks = list(items)
         n_others = min(self.n_threads, len(tasks)) - 1
-        if n_others < 1:
+        if n_others < 1 or alone:
             return [function(task) for task in tasks]
         while len(self._threads) < n_others:
             self._threads.append(threading.Thread(target=self._serve, name="emberboost-compute", daemon=True))

@@ -87,6 +87,7 @@ def log_normal_tail(z: float) -> float:
     """The log of the chance that a standard normal value exceeds z."""
     x = abs(z)
     log_density = -0.5 * x * x - LOG_SQRT_TWO_PI
+    log_tail: float
     if x < 3:
         series = 1.0
         for n in range(35, 0, -1):

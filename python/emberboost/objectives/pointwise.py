@@ -112,3 +112,15 @@ def tweedie(y: float, upper: float, m: float, a: float) -> float:
 def tweedie_slopes(y: float, upper: float, m: float, a: float) -> tuple[float, float]:
     observed, expected = y * exp((1 - a) * m), exp((2 - a) * m)
     return expected - observed, (a - 1) * observed + (2 - a) * expected
+
+
+@inline
+def given_slopes(gradient: float, hessian: float, margin: float, a: float) -> tuple[float, float]:
+    """For slopes that were worked out elsewhere, and come in place of the label and its bound."""
+    return gradient, hessian
+
+
+@inline
+def class_slopes(y: float, p: float, margin: float, a: float) -> tuple[float, float]:
+    """For class `a` of a softmax, given its probability."""
+    return p - (y == a), p * (1 - p)

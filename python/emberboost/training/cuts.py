@@ -13,6 +13,7 @@ import numpy as np
 
 from emberboost.backends.cpu import survey
 from emberboost.data import Features
+from emberboost.data.arrays import to_host
 from emberboost.training.duplicates import numbered
 from emberboost.training.loading import Part
 from emberboost.training.team import Team
@@ -37,13 +38,13 @@ class Reader:
     """Passes over some of a worker's batches, of which each thread takes a fixed share."""
 
     def __init__(self, read: Callable[[Part], Features], parts: Sequence[Part], team: Team) -> None:
-        self.read, self.team = read, team
-        n_shares = max(1, min(team.threads.n_threads, len(parts)))
+        self.read, self.team, self.survey = read, team, team.device.survey
+        n_shares = max(1, min(team.row_threads.n_threads, len(parts)))
         self.shares = [parts[share::n_shares] for share in range(n_shares)]
         self.n_rows = sum(part.rows.stop - part.rows.start for part in parts)
 
     def map(self, function: Callable[[int], T]) -> list[T]:
-        return self.team.threads.map(function, range(len(self.shares)))
+        return self.team.row_threads.map(function, range(len(self.shares)))
 
 
 def take_census(reader: Reader, salts: np.ndarray, absent_is_zero: bool, keys: np.ndarray) -> Census:
@@ -52,7 +53,9 @@ def take_census(reader: Reader, salts: np.ndarray, absent_is_zero: bool, keys: n
     def tally(share: int) -> np.ndarray:
         counts = np.zeros((2, len(salts)), np.int64)
         for part in reader.shares[share]:
-            survey.tally(*reader.read(part).entries(), absent_is_zero, salts, counts[0], counts[1], keys[part.rows])
+            reader.survey.tally(
+                *reader.read(part).entries(), absent_is_zero, salts, counts[0], counts[1], keys[part.rows]
+            )
         return counts
 
     own = np.sum(reader.map(tally), axis=0)
@@ -127,7 +130,7 @@ def _distinct_values(reader: Reader, features: np.ndarray, n_features: int, limi
         table_of[features] = np.arange(len(features))
         for part in reader.shares[share]:
             if (sizes <= limit).any():
-                survey.collect_distinct(*reader.read(part).entries(), limit, tables, sizes, table_of)
+                reader.survey.collect_distinct(*reader.read(part).entries(), limit, tables, sizes, table_of)
         return tables, sizes
 
     collected, comm = reader.map(collect), reader.team.comm
@@ -144,18 +147,20 @@ def _distinct_values(reader: Reader, features: np.ndarray, n_features: int, limi
 def _sample(reader: Reader, keys: np.ndarray, ceilings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Counts by thread and feature, and the values, feature after feature. One pass counts, and one fills."""
     cursors, highest = np.zeros((len(reader.shares), len(ceilings)), np.int64), int(ceilings.max(initial=0))
-    values = np.empty(0)
+    values = reader.team.device.xp.empty(0)
 
     def visit(share: int) -> None:
         for part in reader.shares[share] if highest else ():
-            survey.sample(*reader.read(part).entries(), keys[part.rows], ceilings, highest, cursors[share], values)
+            reader.survey.sample(
+                *reader.read(part).entries(), keys[part.rows], ceilings, highest, cursors[share], values
+            )
 
     reader.map(visit)
     counts = cursors.copy()
     cursors[:] = np.cumsum(counts.T).reshape(counts.T.shape).T - counts
-    values = np.empty(counts.sum())
+    values = reader.team.device.xp.empty(int(counts.sum()))
     reader.map(visit)
-    return counts, values
+    return counts, to_host(values)
 
 
 def _interleaved(runs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

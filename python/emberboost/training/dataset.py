@@ -1,10 +1,12 @@
 """A worker's rows, ready for boosting: from raw features to bins."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from emberboost.backends.cpu.bins import Bins, choose_stores
+from emberboost.backends.cpu.bins import choose_stores
 from emberboost.backends.records import FEATURE, SPARSE
 from emberboost.data import Features
 from emberboost.data.categories import CategoryEncoder
@@ -33,7 +35,7 @@ class Dataset:
     targets: Targets
     subsets: dict[str, slice]
     n_training: int  # On all workers.
-    bins: Bins  # Of the features that can be split on.
+    bins: Any  # The device's, of the features that can be split on.
     originals: np.ndarray  # Each of those features' index in the user's rows.
     keys: np.ndarray  # Of each row's content.
     pool_bytes: int  # What the worker with the least memory can spare for histograms.
@@ -62,7 +64,7 @@ class Encoded:
             def encode(part: Part) -> None:
                 store[part.index] = encoder.encode(plan.columns.named(raw[part.index])).narrowed(self._features)
 
-            team.threads.map(encode, loaded.parts)
+            team.row_threads.map(encode, loaded.parts)
         else:
             self._store = raw
 
@@ -70,10 +72,9 @@ class Encoded:
         loaded, team, settings, start = self._loaded, self._team, self._plan.settings, self._plan.start
         targets = read_targets(loaded, settings.task, self._plan.columns, start.classes if start else None, team)
         n_rows, train = targets.label.shape[1], loaded.subsets["train"]
-        training, others = (
-            Reader(self._read, [p for p in loaded.parts if p.is_training == want], team) for want in (True, False)
-        )
-        keys, salts = np.empty(n_rows, np.uint64), mix(self._features.astype(np.uint64))
+        read, parts = self._staged() if team.device.is_gpu else (self._read, loaded.parts)
+        training, others = (Reader(read, [p for p in parts if p.is_training == want], team) for want in (True, False))
+        keys, salts = team.device.xp.empty(n_rows, np.uint64), mix(self._features.astype(np.uint64))
         census = take_census(training, salts, settings.missing != 0, keys)
         has_missing, n_stored = census.n_missing > 0, census.n_stored_here
         if len(loaded.subsets) > 1:
@@ -85,9 +86,9 @@ class Encoded:
         n_cuts, cuts = find_cuts(training, census, n_levels == 0, keys[train], settings.max_bins)
         usable, features, edges = _lay_out(census, has_missing, n_levels, n_cuts, cuts, settings.missing != 0)
         del census, cuts
-        bins, starts = Bins(features, edges, n_rows, pages), [part.rows.start for part in loaded.parts]
+        bins, starts = team.device.bins(features, edges, n_rows, pages), [part.rows.start for part in parts]
         most_entries = int(n_stored[usable[bins.n_dense :]].sum())
-        bins.fill(lambda i: self._read(loaded.parts[i]), starts, usable, most_entries, team.threads)
+        bins.fill(lambda i: read(parts[i]), starts, usable, most_entries, team.threads)
         originals = self._features[usable]
         return Dataset(
             team,
@@ -98,7 +99,7 @@ class Encoded:
             bins,
             originals,
             targets.keys(keys),
-            min(team.gather(budget.for_histograms)),
+            min(team.gather(team.device.histogram_room(budget.for_histograms))),
         )
 
     def add_margins(self, model: Model, margins: np.ndarray) -> None:
@@ -107,14 +108,20 @@ class Encoded:
         places = np.searchsorted(self._features, predictor.features)
 
         def add(part: Part) -> None:
-            own = np.ascontiguousarray(margins[:, part.rows].T)
+            own = margins[:, part.rows].T.copy()
             predictor.add_margins(predictor.blocks(self._read(part), places), range(model.n_rounds), own)
             margins[:, part.rows] = own.T
 
-        self._team.threads.map(add, self._loaded.parts)
+        self._team.row_threads.map(add, self._loaded.parts)
 
     def _read(self, part: Part) -> Features:
         return self._store[part.index]
+
+    def _staged(self) -> tuple[Callable[[Part], Features], list[Part]]:
+        from emberboost.training.staging import Staged  # It needs CuPy.
+
+        staged = Staged(self._read, self._loaded.parts)
+        return staged.read, staged.parts
 
     def _occurring(self, raw: FeatureStore) -> np.ndarray:
         if not self._loaded.is_sparse or self._loaded.n_features <= _NARROW:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from emberboost.backends.choice import working_on
 from emberboost.collective import Communicator, Solo
 from emberboost.data import Batch, Features
 from emberboost.data.store import FeatureStore
@@ -28,7 +29,7 @@ def train(batches: Iterable[Batch], plan: Plan, resources: Resources, comm: Comm
 def train_many(
     batches: Iterable[Batch], fits: Sequence[tuple[Plan, Monitor]], resources: Resources, comm: Communicator
 ) -> list[Model]:
-    """Several fits of one task, columns and `missing`. Rows are read once, and bins shared where they can be."""
+    """Fits of one task, device, columns and `missing`. Rows are read once, and bins shared where they can be."""
     sharing: dict[Any, list[int]] = {}
     for index, (plan, _) in enumerate(fits):
         sharing.setdefault(
@@ -36,8 +37,12 @@ def train_many(
         ).append(index)
     models: dict[int, Model] = {}
     budget = Budget(resources)
-    with Pool(resources.n_threads) as threads, FeatureStore(budget.for_raw_rows, resources.spill_dir) as raw:
-        team = Team(comm, threads)
+    with (
+        working_on(fits[0][0].settings.device, resources.gpu) as device,
+        Pool(resources.n_threads) as threads,
+        FeatureStore(budget.for_raw_rows, resources.spill_dir) as raw,
+    ):
+        team = Team(comm, threads, device)
         loaded = load(batches, fits[0][0].columns, raw, team)
         for indices in sharing.values():
             is_last = len(models) + len(indices) == len(fits)

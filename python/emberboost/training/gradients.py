@@ -5,15 +5,15 @@ magnitudes just under 2**SUM_BITS, so no sum can overflow, and a row is rounded 
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from emberboost.backends.cpu import losses
-from emberboost.backends.records import TREE
+from emberboost.backends.records import TREE, Source
 from emberboost.errors import DataError
 from emberboost.jit import from_bits
+from emberboost.objectives.pointwise import given_slopes
 from emberboost.training.team import Team
 
 SUM_BITS = 61
@@ -21,21 +21,11 @@ _SAFE_EXPONENT = 60  # Peaks within 2**±60 leave float32 room for the small val
 NO_WEIGHTS = np.empty(0)
 
 
-class Source(NamedTuple):
-    """The arguments from which one output's slopes come, by training row."""
-
-    slopes: Callable[..., tuple[float, float]]
-    label: np.ndarray
-    upper: np.ndarray
-    margins: np.ndarray
-    parameter: float = 0.0
-
-
 class Gradients:
     """`pairs` is (n_outputs, 2 * n_rows), and `trees` has the scales and units of each output's tree."""
 
     def __init__(self, n_outputs: int, n_rows: int, n_everywhere: int, team: Team) -> None:
-        self.pairs = np.empty((n_outputs, 2 * n_rows), np.float32)
+        self.pairs = team.device.xp.empty((n_outputs, 2 * n_rows), np.float32)
         self.trees = np.zeros(n_outputs, TREE)
         self._n_rows, self._n_everywhere, self._team = n_rows, n_everywhere, team
         self._factors = [(1.0, 1.0)] * n_outputs
@@ -48,14 +38,9 @@ class Gradients:
             self._fill(sources, weights)
             exponents = [(0, 0)] * len(sources)
         coarse = [(2.0 ** (30 - g), 2.0 ** (30 - h)) for g, h in exponents]
-
-        def measure(span: slice) -> list[tuple[int, int]]:
-            own = self.pairs[:, 2 * span.start : 2 * span.stop]
-            return [losses.scaled_magnitudes(own[output], scales) for output, scales in enumerate(coarse)]
-
-        totals = self._team.comm.allreduce(
-            np.sum(self._team.threads.spans(measure, self._n_rows, 2**18 // len(sources)), axis=0)
-        )
+        team = self._team
+        measure = partial(team.device.losses.scaled_magnitudes, self.pairs, coarse)
+        totals = team.comm.allreduce(np.sum(team.row_threads.spans(measure, self._n_rows, 2**18 // len(sources)), 0))
         records, n = [], self._n_everywhere
         for output, (sums, scales, factors) in enumerate(zip(totals.tolist(), coarse, self._factors, strict=True)):
             scale_g, scale_h = (scales[i] * 2.0 ** (SUM_BITS - max(30, (sums[i] + n).bit_length())) for i in range(2))
@@ -66,22 +51,13 @@ class Gradients:
 
     def as_floats(self) -> tuple[np.ndarray, np.ndarray]:
         """The true gradients and hessians, each (n_outputs, n_rows)."""
-        factors = np.array(self._factors)
+        factors = self._team.device.xp.asarray(self._factors)
         return self.pairs[:, 0::2] / factors[:, :1], self.pairs[:, 1::2] / factors[:, 1:]
 
     def _fill(self, sources: Sequence[Source], weights: np.ndarray) -> list[tuple[int, int]]:
         """Store the pairs, and return the exponents of each output's largest gradient and hessian anywhere."""
-
-        def fill(span: slice) -> list[tuple[int, int]]:
-            own = self.pairs[:, 2 * span.start : 2 * span.stop]
-            return [
-                losses.gradient_kernel(slopes)(
-                    y[span], upper[span], weights[span], margins[span], a, self._factors[k], own[k]
-                )
-                for k, (slopes, y, upper, margins, a) in enumerate(sources)
-            ]
-
-        bits = np.max(self._team.threads.spans(fill, self._n_rows, 2**16 // len(sources)), axis=0)
+        fill = partial(self._team.device.losses.fill_gradients, sources, weights, self._factors, pairs=self.pairs)
+        bits = np.max(self._team.row_threads.spans(fill, self._n_rows, 2**16 // len(sources)), axis=0)
         peaks = [(from_bits(g), from_bits(h)) for g, h in self._team.comm.allreduce(bits, "max").tolist()]
         if not all(peak < 1e150 for pair in peaks for peak in pair):
             raise DataError(
@@ -92,4 +68,4 @@ class Gradients:
 
 def given(gradients: np.ndarray, hessians: np.ndarray) -> list[Source]:
     """Sources for slopes that are already worked out, each (n_outputs, n_rows)."""
-    return [Source(losses.given_slopes, g, h, g) for g, h in zip(gradients, hessians, strict=True)]
+    return [Source(given_slopes, g, h, g) for g, h in zip(gradients, hessians, strict=True)]

@@ -8,7 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from emberboost.backends.cpu import losses, ranking
+from emberboost.backends.cpu import ranking
+from emberboost.backends.links import mapped
+from emberboost.data.arrays import to_host
 from emberboost.errors import DataError
 from emberboost.objectives.arithmetic import log
 from emberboost.training.team import Route, Team
@@ -22,51 +24,47 @@ class Groups:
     def __init__(
         self, ids: np.ndarray, keys: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, column: str, team: Team
     ) -> None:
-        self._team = team
-        self._route = Route(team.comm, _handlers(ids, team))
+        self._team, xp = team, team.device.xp
+        self._route = Route(team, xp.asarray(_handlers(ids, team)))
         ids = self._route.send(ids)
         by_key = np.argsort(self._route.send(keys))
         # Groups stay in the order in which they came, so that gathering their margins reads memory in order.
         _, firsts, places = np.unique(ids, return_index=True, return_inverse=True)
         self._arrangement = by_key[np.argsort(firsts[places][by_key], kind="stable")]
-        self._sizes = np.bincount(places, minlength=len(firsts))[np.argsort(firsts)]
-        self._starts = np.concatenate([[0], np.cumsum(self._sizes)])
+        leaders = firsts[places][self._arrangement]  # By arranged row: the first row of its group to have come.
+        self._starts = np.searchsorted(leaders, np.append(np.sort(firsts), xp.full(1, len(ids))))
+        self._n_groups, starts, own_starts = len(firsts), to_host(self._starts), np.searchsorted(leaders, leaders)
         self._labels = self._bring(labels)
-        self._orders = np.arange(len(ids), dtype=np.uint32) - np.repeat(self._starts[:-1], self._sizes).astype(
-            np.uint32
-        )
-        self._discounts = log(2.0) / losses.mapped(log, np.arange(self._sizes.max(initial=0) + ranking.PADDING) + 2.0)
+        self._orders = (xp.arange(len(ids)) - own_starts).astype(np.uint32)
+        longest = int(np.diff(starts).max(initial=0))
+        self._discounts = log(2.0) / mapped(log, xp.arange(longest + ranking.PADDING) + 2.0)
         self._ideals: dict[tuple[int, int], np.ndarray] = {}
-        by_row = np.ones(len(ids)) if weights is None else self._bring(weights)[: len(ids)]
+        by_row = xp.ones(len(ids)) if weights is None else self._bring(weights)[: len(ids)]
         self.weights = by_row[self._starts[:-1]]
-        if (odd := by_row != np.repeat(self.weights, self._sizes)).any():
-            pair = f"{np.repeat(self.weights, self._sizes)[odd][0]} and {by_row[odd][0]}"
+        if (odd := by_row != by_row[own_starts]).any():
+            pair = f"{float(by_row[own_starts][odd][0])} and {float(by_row[odd][0])}"
             raise DataError(f"{column} holds {pair} within one query group: give all of a group's rows its weight.")
-        n_parts = team.threads.n_parts(len(ids), 2**11)
-        edges = np.searchsorted(self._starts, np.linspace(0, len(ids), n_parts + 1)).tolist()
-        self._parts = list(pairwise(edges))
+        n_parts = team.row_threads.n_parts(len(ids), 2**11)
+        self._parts = list(pairwise(np.searchsorted(starts, np.linspace(0, len(ids), n_parts + 1)).tolist()))
 
     def slopes(self, margins: np.ndarray, kind: int, truncation: int) -> np.ndarray:
         """(2, n_rows): LambdaMART's gradients and hessians."""
-        scores, slopes = self._bring(margins), np.empty((2, len(self._orders)))
+        device = self._team.device
+        scores, slopes = self._bring(margins), device.xp.empty((2, len(self._orders)))
         ideals = (
-            np.ones(len(self._sizes))
+            np.ones_like(self.weights)
             if kind == ranking.PAIRWISE
             else self._ideal(kind, truncation if kind == ranking.NDCG else 2**31)
         )
 
         def work(part: tuple[int, int]) -> None:
-            shared = self._starts[part[0] :], self._labels, scores, self._orders, ideals[slice(*part)], self._discounts
-            ranking.lambdas(*shared, kind, truncation, np.zeros((8, len(self._discounts))), slopes[0], slopes[1])
+            groups = self._starts[part[0] :], self._labels, scores, self._orders, ideals[slice(*part)]
+            device.ranking.slopes(groups, self._discounts, kind, truncation, slopes)
 
-        self._team.threads.map(work, self._parts)
+        self._team.row_threads.map(work, self._parts)
         arrived = np.empty_like(slopes)
         arrived[0][self._arrangement], arrived[1][self._arrangement] = slopes
-        return (
-            arrived
-            if self._team.comm.n_workers == 1
-            else np.ascontiguousarray(self._route.answer(np.ascontiguousarray(arrived.T)).T)
-        )
+        return arrived if self._team.comm.n_workers == 1 else self._route.answer(arrived.T.copy()).T.copy()
 
     def scores(self, margins: np.ndarray, kind: int, k: int) -> np.ndarray:
         """Each group's NDCG or average precision over its first k places; 0 if it has no relevant row."""
@@ -75,8 +73,8 @@ class Groups:
 
     def _bring(self, values: np.ndarray) -> np.ndarray:
         """The values of this worker's groups, in their order, followed by the padding that kernels may read."""
-        brought = np.zeros(len(self._arrangement) + ranking.PADDING)
-        self._route.send(values).take(self._arrangement, out=brought[: -ranking.PADDING], mode="clip")
+        brought = self._team.device.xp.zeros(len(self._arrangement) + ranking.PADDING)
+        brought[: -ranking.PADDING] = self._route.send(values).take(self._arrangement)
         return brought
 
     def _ideal(self, kind: int, k: int) -> np.ndarray:
@@ -85,14 +83,14 @@ class Groups:
         return self._ideals[kind, k]
 
     def _raw_scores(self, scores: np.ndarray, orders: np.ndarray, kind: int, k: int) -> np.ndarray:
-        out = np.empty(len(self._sizes))
+        out = self._team.device.xp.empty(self._n_groups)
 
         def work(part: tuple[int, int]) -> None:
-            ranking.group_scores(
+            self._team.device.ranking.group_scores(
                 self._starts[part[0] :], self._labels, scores, orders, self._discounts, kind, k, out[slice(*part)]
             )
 
-        self._team.threads.map(work, self._parts)
+        self._team.row_threads.map(work, self._parts)
         return out
 
 
@@ -100,8 +98,8 @@ def _handlers(ids: np.ndarray, team: Team) -> np.ndarray:
     """For each row, the rank that holds most rows of its group."""
     if team.comm.n_workers == 1:
         return np.zeros(len(ids), np.int64)
-    own, places, counts = np.unique(ids, return_inverse=True, return_counts=True)
-    route = Route(team.comm, team.owners(own))
+    own, places, counts = np.unique(to_host(ids), return_inverse=True, return_counts=True)
+    route = Route(team, team.owners(own))
     distinct, claimed = np.unique(route.send(own), return_inverse=True)
     bids = route.send(counts) * team.comm.n_workers + np.repeat(np.arange(team.comm.n_workers), route.sizes)
     best = np.zeros(len(distinct), np.int64)

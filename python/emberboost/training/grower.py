@@ -8,9 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emberboost.backends.cpu.dense import DenseHistograms
-from emberboost.backends.cpu.placement import Placement
-from emberboost.backends.cpu.sparse import SparseHistograms
 from emberboost.backends.records import GROWING, MAX_SET, SPLIT, Sharing
 from emberboost.model import NODE, Forest
 from emberboost.params import Settings
@@ -18,9 +15,6 @@ from emberboost.training import nodes as bookkeeping
 from emberboost.training.dataset import Dataset
 from emberboost.training.permissions import Permissions
 from emberboost.training.queues import BestFirst, DepthWise
-
-POOL_BYTES = 2**29  # For histograms. Past it, a parent's is dropped and both children are built.
-_ROWS_AT_ONCE = 2**21  # Trees are grown together while their rows fit this.
 
 
 @dataclass(frozen=True)
@@ -37,24 +31,19 @@ class Grower:
 
     def __init__(self, dataset: Dataset, settings: Settings, n_outputs: int, max_step: float) -> None:
         self._dataset, self._settings, self._max_step = dataset, settings, max_step
-        self._comm, bins, threads = dataset.team.comm, dataset.bins, dataset.team.threads
+        self._comm, bins, device = dataset.team.comm, dataset.bins, dataset.team.device
         self.permissions = Permissions(dataset, settings)
         counts_rows = settings.min_samples_leaf > 1
         self._rows_each = dataset.n_training // self._comm.n_workers + 1
         # A wave has at most a quarter as many parents as there are slots, which leaves half for kept histograms.
         widest = min(settings.max_leaves or 2**12, 2 ** min(settings.depth_limit - 1, 12))
-        n_at_once = max(1, min(n_outputs, _ROWS_AT_ONCE // self._rows_each))
-        n_fitting = min(POOL_BYTES, dataset.pool_bytes) // (8 * (2 + counts_rows) * max(1, bins.n_dense_bins))
+        n_at_once = max(1, min(n_outputs, device.rows_at_once // self._rows_each))
+        n_fitting = dataset.pool_bytes // (8 * (2 + counts_rows) * max(1, bins.n_pooled_bins))
         n_slots = max(8, min(n_fitting, 4 * widest * n_at_once, 2**14))
         self._max_wave = n_slots // 4
         self.n_at_once = max(1, min(n_at_once, self._max_wave // widest))
-        self.placement = Placement(bins, threads, self.n_at_once)
         sharing = Sharing((1,) * counts_rows, n_slots, self._comm.rank, self._comm.n_workers)
-        has_sparse = bins.n_dense < len(bins.features)
-        self._sparse = SparseHistograms(bins, self.placement, threads, sharing) if has_sparse else None
-        self._dense = (
-            DenseHistograms(bins, self.placement, threads, sharing) if bins.n_dense or not has_sparse else None
-        )
+        self.placement, self._histograms = device.growth(bins, dataset.team.threads, self.n_at_once, sharing)
         self._all_free = np.arange(n_slots, -1, -1)
         self._nodes, self._splits, self._n_nodes = np.zeros(0, GROWING), np.zeros(0, SPLIT), 0
 
@@ -99,18 +88,14 @@ class Grower:
         )
 
     def _search(self, jobs: np.ndarray, trees: np.ndarray, n_rows: int) -> np.ndarray:
-        comm, dense, sparse, nodes = self._comm, self._dense, self._sparse, self._nodes[: self._n_nodes]
+        comm, nodes = self._comm, self._nodes[: self._n_nodes]
         allowed, candidates = self.permissions.allowed(jobs, nodes), []
-        if dense:
-            dense.build(jobs, nodes, trees, n_rows)
+        for histograms in self._histograms:
+            histograms.build(jobs, nodes, trees, n_rows)
             if comm.n_workers > 1:
-                dense.receive(jobs, nodes, comm.reduce_scatter(dense.outgoing(jobs, nodes)))
-            candidates.append(dense.search(jobs, nodes, trees, allowed))
-        if sparse:
-            sparse.build(jobs, nodes, trees, n_rows)
-            if comm.n_workers > 1:
-                sparse.receive(comm.alltoall(sparse.outgoing()))
-            candidates.append(sparse.search(jobs, nodes, trees, allowed))
+                exchange = comm.alltoall if histograms.are_lists else comm.reduce_scatter
+                histograms.receive(jobs, nodes, exchange(histograms.outgoing(jobs, nodes)))
+            candidates.append(histograms.search(jobs, nodes, trees, allowed))
         found = (
             candidates[0]
             if len(candidates) == 1

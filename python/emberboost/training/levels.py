@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from emberboost.data.arrays import to_host
 from emberboost.data.categories import UNKNOWN, codes_and_names
 from emberboost.data.hashing import text_keys
 from emberboost.data.store import names_from_bytes, names_to_bytes
@@ -25,7 +26,7 @@ class LevelCounter:
 
     def add(self, column: np.ndarray, names: pa.Array | None) -> None:
         codes, names = codes_and_names(column, names, self._what)
-        counts = np.bincount(codes, minlength=len(names) + 1)[:-1]
+        counts = to_host(np.bincount(codes, minlength=len(names) + 1))[:-1]
         self._tables.append(
             pa.table({"name": names.cast(pa.large_string()), "count": counts}).filter(pa.array(counts > 0))
         )

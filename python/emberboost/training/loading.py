@@ -6,7 +6,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from emberboost.backends.device import Device
 from emberboost.data import TRAIN, Batch, Columns
+from emberboost.data.arrays import beside, on_gpu, to_host
 from emberboost.data.store import FeatureStore
 from emberboost.errors import DataError
 from emberboost.training.team import Team
@@ -41,6 +43,7 @@ def load(batches: Iterable[Batch], described: Columns, store: FeatureStore, team
     widths, is_sparse, n_weightless = set(), True, 0
     named: list[set[int]] = [set() for _ in names]
     for batch in batches:
+        batch = batch if team.device.is_gpu else batch.on_host()
         _check_lengths(batch, described)
         if batch.features.n_rows == 0:
             continue
@@ -49,7 +52,10 @@ def load(batches: Iterable[Batch], described: Columns, store: FeatureStore, team
         is_sparse &= batch.features.indices is not None
         subset = _subsets(batch, described)
         if batch.weight is not None:
-            weight = as_numbers(batch.weight, "weight", described)
+            weight = as_numbers(
+                team.device.put(batch.weight) if on_gpu(batch.weight) else batch.weight, "weight", described
+            )
+            subset = beside(subset, weight)
             require(weight, (weight >= 0) & (weight < np.inf), described.describe("weight"), "finite and 0 or more")
             n_weightless += int(np.count_nonzero((weight == 0) & (subset == TRAIN)))
             subset = np.where(weight == 0, -1, subset)
@@ -81,7 +87,7 @@ def load(batches: Iterable[Batch], described: Columns, store: FeatureStore, team
             Part(piece[0], slice(*edge), edge[0] < sizes[0])
             for piece, edge in zip(ordered, pairwise(edges), strict=True)
         ],
-        columns={name: _joined(ordered, name, shape, described) for name, shape in shapes.items()},
+        columns={name: _joined(ordered, name, shape, described, team.device) for name, shape in shapes.items()},
         subsets={name: span for name, span, total in zip(names, spans, totals, strict=True) if total},
         n_training=totals[0],
         named=[{f for report in reports for f in report[5][number]} for number in range(len(names))],
@@ -105,14 +111,19 @@ def as_numbers(values: np.ndarray, name: str, described: Columns) -> np.ndarray:
 def _subsets(batch: Batch, described: Columns) -> np.ndarray:
     if batch.subset is None:
         return np.zeros(batch.features.n_rows, np.int8)
-    known = np.isin(batch.subset, np.arange(1 + len(described.evaluation_sets)))
+    known = np.isin(batch.subset, beside(np.arange(1 + len(described.evaluation_sets)), batch.subset))
     require(batch.subset, known, described.describe("subset").replace("Subset", "Validation"), "true or false")
     return batch.subset.astype(np.int16)
 
 
 def _joined(
-    pieces: list[tuple[int, int, dict[str, np.ndarray]]], name: str, shape: tuple[int, ...], described: Columns
+    pieces: list[tuple[int, int, dict[str, np.ndarray]]],
+    name: str,
+    shape: tuple[int, ...],
+    described: Columns,
+    device: Device,
 ) -> np.ndarray:
+    """A column of all rows, which is on the device if it holds numbers."""
     arrays = []
     for _, n_rows, columns in pieces:
         if name not in columns and name != "weight":
@@ -123,8 +134,11 @@ def _joined(
             raise DataError(f"{described.describe(name)} has rows of sizes {sizes}: give every row the same size.")
     if len({array.dtype.kind in "OSU" for array in arrays}) > 1:
         # A batch of nothing but nulls has no type of its own, so that is the likelier cause.
-        arrays = [array.astype(object) for array in arrays]
-    return np.concatenate(arrays) if arrays else np.empty((0, *shape), bool)
+        arrays = [to_host(array).astype(object) for array in arrays]
+    if any(map(on_gpu, arrays)):
+        return np.concatenate([device.put(array) for array in arrays])
+    joined = np.concatenate(arrays) if arrays else np.empty((0, *shape), bool)
+    return device.put(joined) if joined.dtype.kind in "biuf" else joined
 
 
 def _check_lengths(batch: Batch, described: Columns) -> None:

@@ -2,26 +2,25 @@
 
 import numpy as np
 
-from emberboost.backends.cpu import losses
+from emberboost.backends.links import mapped
 from emberboost.errors import DataError
-from emberboost.jit import Pool
 from emberboost.objectives import LINKS
+from emberboost.training.team import Team
 
 
 class Margins:
     """`array` is (n_outputs, n_rows). Call `changed` after writing to it."""
 
-    def __init__(
-        self, base: tuple[float, ...], given: np.ndarray | None, n_rows: int, link: str, threads: Pool
-    ) -> None:
-        self.array = np.repeat(np.array(base)[:, None], n_rows, axis=1)
+    def __init__(self, base: tuple[float, ...], given: np.ndarray | None, n_rows: int, link: str, team: Team) -> None:
+        self.array = team.device.xp.empty((len(base), n_rows))
+        self.array[:] = team.device.xp.asarray(base)[:, None]
         if given is not None:
             if len(given) not in (1, len(base)):
                 raise DataError(
                     f"The base margins have {len(given)} values a row: give 1, or {len(base)} for the outputs."
                 )
             self.array += given
-        self.link, self._threads = link, threads
+        self.link, self._team = link, team
         self._values = self.array if link == "identity" else np.empty_like(self.array)
         self._is_current = False
 
@@ -31,7 +30,7 @@ class Margins:
     def values(self) -> np.ndarray:
         """Worked out once a round, for the metrics and the next round's gradients alike."""
         if not self._is_current and self.link != "identity":
-            self._threads.spans(self._link_span, self.array.shape[1], 2**16 // len(self.array) + 1)
+            self._team.row_threads.spans(self._link_span, self.array.shape[1], 2**16 // len(self.array) + 1)
         self._is_current = True
         return self._values
 
@@ -40,9 +39,10 @@ class Margins:
         if link == self.link:
             return self.array[:, rows]
         values = self.values()[:, rows]
-        return values if link == "identity" else losses.mapped(LINKS[link][1], values)
+        return values if link == "identity" else mapped(LINKS[link][1], values)
 
     def _link_span(self, span: slice) -> None:
+        losses = self._team.device.losses
         if self.link == "softmax":
             losses.softmax(self.array, span.start, span.stop, self._values)
         else:

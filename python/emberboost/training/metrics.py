@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from emberboost.backends.cpu import losses
 from emberboost.errors import ParameterError
 from emberboost.objectives import Loss
 from emberboost.params import Settings
@@ -59,7 +58,7 @@ def _named(name: str, objective: Objective, settings: Settings) -> Metric:
 
 def _pointwise(loss: Loss, takes_root: bool, rows: RowSet, margins: Margins) -> float:
     """With several outputs, the mean of each one's metric."""
-    compute, out, results = losses.loss_kernel(loss.value), rows.scratch, []
+    compute, out, results = rows.team.device.losses.loss_kernel(loss.value), rows.scratch, []
 
     def fill(span: slice) -> None:
         compute(label[span], upper[span], own[span], a, out[span])
@@ -70,14 +69,14 @@ def _pointwise(loss: Loss, takes_root: bool, rows: RowSet, margins: Margins) -> 
             rows.upper[k % len(rows.label)],
             loss.parameters[k % len(loss.parameters)],
         )
-        rows.team.threads.spans(fill, rows.n_rows)
+        rows.team.row_threads.spans(fill, rows.n_rows)
         results.append(math.sqrt(rows.mean(out)) if takes_root else rows.mean(out))
     return math.fsum(results) / len(results)
 
 
 def _class_log_loss(rows: RowSet, margins: Margins) -> float:
-    values, out = margins.values(), rows.scratch
-    rows.team.threads.spans(
+    losses, values, out = rows.team.device.losses, margins.values(), rows.scratch
+    rows.team.row_threads.spans(
         lambda s: losses.class_log_losses(rows.label[0, s], values, rows.span.start + s.start, out[s]), rows.n_rows
     )
     return rows.mean(out)
@@ -103,4 +102,4 @@ def _ranked(kind: int, k: int, rows: RowSet, margins: Margins) -> float:
 
 def _custom(function: Callable[..., Any], rows: RowSet, margins: Margins) -> float:
     values = function(for_user(rows.label), for_user(margins.values()[:, rows.span])) if rows.n_rows else ()
-    return rows.mean(from_user(values, (1, rows.n_rows), "metric")[0])
+    return rows.mean(rows.team.device.put(from_user(values, (1, rows.n_rows), "metric")[0]))

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from emberboost.backends.cpu import losses
+from emberboost.backends.links import linked, mapped
+from emberboost.backends.records import Source
+from emberboost.data.arrays import to_host
 from emberboost.errors import DataError, ParameterError
 from emberboost.model.fitted import Link
 from emberboost.objectives import LINKS, NON_NEGATIVE, Domain, Loss, loss_named
 from emberboost.objectives.arithmetic import clamp, exp, log, log1p, logit, sigmoid
+from emberboost.objectives.pointwise import class_slopes
 from emberboost.params import Settings
-from emberboost.training.gradients import NO_WEIGHTS, Gradients, Source, given
+from emberboost.training.gradients import NO_WEIGHTS, Gradients, given
 from emberboost.training.groups import KINDS
 from emberboost.training.loading import require
 from emberboost.training.margins import Margins
@@ -46,13 +49,13 @@ class Objective:
         """`base` on top of `offsets`, or else of the rows' base margins."""
         dataset = self.rows.dataset
         offsets = dataset.targets.base_margin if offsets is None else offsets
-        return Margins(base, offsets, dataset.bins.n_rows, self.link, dataset.team.threads)
+        return Margins(base, offsets, dataset.bins.n_rows, self.link, dataset.team)
 
     def forest_shift(self, margins: np.ndarray) -> tuple[float, ...]:
         """A mean of logs lies below the log of the mean, far so for rare classes: the constant that makes up for it."""
         rows, zeros = self.rows, (0.0,) * self.n_outputs
         if self.link == "exp" and self.name != "aft":
-            pairs = zip(rows.label, losses.mapped(exp, margins[:, rows.span]), strict=True)
+            pairs = zip(rows.label, mapped(exp, margins[:, rows.span]), strict=True)
             return tuple(log((rows.mean(label) or _RARE) / rows.mean(values)) for label, values in pairs)
         shift = self._refined(zeros, offsets=margins) if self.link in ("sigmoid", "softmax", "exp") else zeros
         return tuple(round(own, 5) for own in shift)  # Further digits are the float32 gradients' noise.
@@ -63,15 +66,13 @@ class Objective:
             p = (
                 sigmoid(base[0])
                 if self.link == "sigmoid"
-                else float(losses.linked("softmax", np.array(base)[:, None])[output, 0])
+                else float(linked("softmax", np.array(base)[:, None])[output, 0])
             )
             inverse = logit if self.link == "sigmoid" else log
-            return losses.mapped(inverse, np.clip(p + steps * p * (1 - p), 1e-6 * p, 1 - 1e-6 * (1 - p))) - inverse(p)
+            return mapped(inverse, np.clip(p + steps * p * (1 - p), 1e-6 * p, 1 - 1e-6 * (1 - p))) - inverse(p)
         if self.link == "exp" and self.name != "aft":
             power = self.parameters[0]
-            return losses.mapped(
-                log, np.maximum(1 + (2 - power) * steps, 1e-6) / np.maximum(1 - (power - 1) * steps, 1e-6)
-            )
+            return mapped(log, np.maximum(1 + (2 - power) * steps, 1e-6) / np.maximum(1 - (power - 1) * steps, 1e-6))
         return steps
 
     def _refined(
@@ -124,10 +125,10 @@ class Pointwise(Objective):
         rows, is_shifted = self.rows, self.rows.dataset.targets.base_margin is not None
         labels = [rows.label[k % len(rows.label)] for k in range(self.n_outputs)]
         if self.name == "squared_log_error":
-            labels = [losses.mapped(log1p, own) for own in labels]
+            labels = [mapped(log1p, own) for own in labels]
         if self.link in ("identity", "expm1"):
             if is_shifted:
-                labels = list(labels - self.margins_from((0.0,) * self.n_outputs).array[:, rows.span])
+                labels = list(np.stack(labels) - self.margins_from((0.0,) * self.n_outputs).array[:, rows.span])
             if self.name in ("squared_error", "squared_log_error"):
                 return tuple(map(rows.mean, labels))
             levels = self.levels or (0.5,) * self.n_outputs
@@ -137,7 +138,7 @@ class Pointwise(Objective):
             return start if self.levels else self._refined(start, math.inf)
         if self.name == "aft":
             return self._refined(
-                (rows.mean(losses.mapped(log, np.where(rows.label > 0, rows.label, np.minimum(rows.upper, 1e9))[0])),)
+                (rows.mean(mapped(log, np.where(rows.label > 0, rows.label, np.minimum(rows.upper, 1e9))[0])),)
             )
         means = [rows.mean(own) for own in labels]
         start = tuple(
@@ -155,7 +156,7 @@ class Softmax(Objective):
         self.n_outputs = len(rows.dataset.targets.classes or ())
 
     def sources(self, margins: Margins) -> list[Source]:
-        return [Source(losses.class_slopes, self.rows.label[0], p, p, float(k)) for k, p in enumerate(margins.values())]
+        return [Source(class_slopes, self.rows.label[0], p, p, float(k)) for k, p in enumerate(margins.values())]
 
     def best_constant(self) -> tuple[float, ...]:
         start = tuple(log(max(share, _RARE)) for share in self.rows.class_shares().tolist())
@@ -195,12 +196,12 @@ class Custom(Objective):
                 f"The custom objective must return two arrays, gradients and hessians ({error})."
             ) from error
         require(hessians, hessians >= 0, "The custom objective's hessian", "0 or more")
-        return given(gradients, hessians)
+        return given(*map(self.rows.team.device.put, (gradients, hessians)))
 
     def best_constant(self) -> tuple[float, ...]:
         start = self._usual.best_constant()
         hessians = [source.upper for source in self.sources(self.margins_from(start))]
-        if not self.rows.team.count(sum(map(np.count_nonzero, hessians))):
+        if not self.rows.team.count(int(sum(map(np.count_nonzero, hessians)))):
             raise DataError("The custom objective's hessians are all 0: return 1 for a loss that has no curvature.")
         return self._refined(start)
 
@@ -249,8 +250,8 @@ def check_labels(rows: RowSet, domain: Domain, name: str) -> None:
 
 
 def for_user(array: np.ndarray) -> np.ndarray:
-    """(n_outputs, n_rows) as a user's function gets it: its own copy, by row, with one axis for one output."""
-    return (array[0] if len(array) == 1 else array.T).copy()
+    """(n_outputs, n_rows) as a user's function gets it: its own NumPy copy, by row, with one axis for one output."""
+    return to_host(array[0] if len(array) == 1 else array.T).copy()
 
 
 def from_user(result: Any, shape: tuple[int, ...], kind: str) -> np.ndarray:

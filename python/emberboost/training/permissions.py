@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emberboost.backends.cpu.losses import mapped
+from emberboost.backends.links import mapped
 from emberboost.backends.records import Allowed
 from emberboost.data.hashing import mix
 from emberboost.errors import ParameterError

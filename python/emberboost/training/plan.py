@@ -24,6 +24,7 @@ class Resources:
     n_threads: int = 1
     memory_budget: int | None = None
     spill_dir: str | None = None
+    gpu: int | None = None  # The number of the card that the cluster assigned.
 
 
 class Monitor(Protocol):

@@ -12,7 +12,7 @@ class Refitter:
     def __init__(self, grower: Grower, objective: Objective, max_step: float) -> None:
         self._grower, self._objective, self._max_step = grower, objective, max_step
         dataset = objective.rows.dataset
-        self._leaves = np.zeros((objective.n_outputs, dataset.bins.n_rows))
+        self._leaves = dataset.team.device.xp.zeros((objective.n_outputs, dataset.bins.n_rows))
         self._signs = {
             f: sign
             for f, sign in zip(dataset.originals.tolist(), grower.permissions.signs.tolist(), strict=True)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from emberboost.data import Columns
+from emberboost.data.arrays import to_host
 from emberboost.errors import ParameterError
 from emberboost.params import Settings
 from emberboost.training.dataset import Dataset
@@ -20,11 +21,12 @@ class RowSet:
         self.label, self.upper = targets.label[:, self.span], targets.upper[:, self.span]
         self.weight = None if targets.weight is None else targets.weight[self.span]
         self.n_rows = self.label.shape[1]
-        self.scratch = np.empty(self.n_rows)
+        xp = self.team.device.xp
+        self.scratch = xp.empty(self.n_rows)
         if settings.class_weight is not None and name == "train":
-            factors = self._class_factors(settings)[self.label[0].astype(np.int64)]
+            factors = xp.asarray(self._class_factors(settings))[self.label[0].astype(np.int64)]
             self.weight = factors if self.weight is None else self.weight * factors
-        self.total_weight = self.team.sum(np.ones(self.n_rows) if self.weight is None else self.weight)
+        self.total_weight = float(self.team.count(self.n_rows)) if self.weight is None else self.team.sum(self.weight)
         if self.total_weight == 0:
             raise ParameterError(f"{settings.spelled('class_weight')} is 0 for every class: give some a weight.")
 
@@ -35,8 +37,9 @@ class RowSet:
         """Each class's share of the weight."""
         n_classes = len(self.dataset.targets.classes or ())
         # The whole weights are below 2**53 in all, so these float sums are exact.
-        sums = np.bincount(self.label[0].astype(np.int64), self._whole_weights(), n_classes).astype(np.int64)
-        sums = self.team.comm.allreduce(sums)
+        labels, weights = self.label[0].astype(np.int64), self._whole_weights().astype(np.float64)
+        own = to_host(np.bincount(labels, weights, n_classes)) if self.n_rows else np.zeros(n_classes)
+        sums = self.team.comm.allreduce(own.astype(np.int64))
         return sums / sums.sum()
 
     @joint_property
@@ -50,7 +53,7 @@ class RowSet:
         return Groups(ids, keys, self.label[0], self.weight, self.described.describe("weight"), self.team)
 
     def _whole_weights(self) -> np.ndarray:
-        return self.team.as_integers(np.ones(self.n_rows) if self.weight is None else self.weight)
+        return self.team.as_integers(self.team.device.xp.ones(self.n_rows) if self.weight is None else self.weight)
 
     def _class_factors(self, settings: Settings) -> np.ndarray:
         classes, given = self.dataset.targets.classes or (), settings.class_weight

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from emberboost.backends.cpu.partition import choose_rows
 from emberboost.data.hashing import key_of
 from emberboost.params import Settings
 from emberboost.training.dataset import Dataset
@@ -15,8 +14,8 @@ class RowSampler:
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
         self._dataset, self._settings = dataset, settings
         self._seed = key_of(settings.random_state) >> np.uint64(1)
-        self.order = np.arange(dataset.bins.n_rows, dtype=np.uint32)
-        self._others = np.empty(dataset.train.stop, np.uint32)
+        self.order = dataset.team.device.xp.arange(dataset.bins.n_rows, dtype=np.uint32)
+        self._others = np.empty_like(self.order[dataset.train])
 
     def round_key(self, index: int) -> np.uint64:
         return self._seed + np.uint64(index << 20)
@@ -28,15 +27,15 @@ class RowSampler:
             return train.stop, None
         chances = self._by_gradient(gradients) if settings.sampling_method == "gradient" else None
         keys, salt = self._dataset.distinct_keys[train], int(self.round_key(index) >> np.uint64(1))
-        return choose_rows(
-            keys, salt, np.array([settings.subsample]) if chances is None else chances, self.order, self._others
-        ), chances
+        device = self._dataset.team.device
+        by_row = device.xp.full(1, settings.subsample) if chances is None else chances
+        return device.choose_rows(keys, salt, by_row, self.order, self._others), chances
 
     def _by_gradient(self, gradients: Gradients) -> np.ndarray:
         """Chances in proportion to the gradients, up to 1. A drawn row's slopes are divided by its chance."""
         team, n = self._dataset.team, self._dataset.n_training
         g, h = gradients.as_floats()
-        sizes = np.zeros(g.shape[1])
+        sizes = np.zeros_like(g[0])
         for own in g:
             sizes += np.abs(own)
         sizes += _FLOOR * team.sum(sizes) / n or 1.0

@@ -1,12 +1,14 @@
 """Labels, weights and the like, checked and in the form that the losses read."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from emberboost.data import Columns
+from emberboost.data.arrays import beside, module_of, on_gpu
 from emberboost.data.hashing import mix, number_keys, text_keys
 from emberboost.errors import DataError
 from emberboost.params import Task
@@ -34,7 +36,7 @@ class Targets:
     def keys(self, feature_keys: np.ndarray) -> np.ndarray:
         """Keys of the rows' whole content. No weights are as weights of 1."""
         keys = feature_keys if self.group is None else mix(feature_keys) ^ self.group
-        weight = np.ones(1) if self.weight is None else self.weight
+        weight = np.ones_like(self.label[0, :1]) if self.weight is None else self.weight
         others = [*(self.upper if self.has_bounds else ()), *(() if self.base_margin is None else self.base_margin)]
         for column in (*self.label, weight, *others):
             keys = mix(keys) ^ (column + 0.0).view(np.uint64)
@@ -48,7 +50,7 @@ def read_targets(loaded: Loaded, task: Task, described: Columns, known: tuple[An
     def finite(name: str) -> np.ndarray:
         values = as_numbers(columns[name], name, described)
         require(values, np.isfinite(values), described.describe(name), "a finite number")
-        return np.ascontiguousarray(values.T if values.ndim == 2 else values[None])
+        return team.device.xp.ascontiguousarray(values.T if values.ndim == 2 else values[None])
 
     if "lower_bound" in columns or "upper_bound" in columns:
         label, upper = _bounds(columns, described)
@@ -66,7 +68,9 @@ def read_targets(loaded: Loaded, task: Task, described: Columns, known: tuple[An
         upper=upper,
         weight=finite("weight")[0] if "weight" in columns else None,
         base_margin=finite("base_margin") if "base_margin" in columns else None,
-        group=_group_keys(columns["group"], described.describe("group")) if "group" in columns else None,
+        group=team.device.put(_group_keys(columns["group"], described.describe("group")))
+        if "group" in columns
+        else None,
         classes=classes,
     )
 
@@ -93,8 +97,22 @@ def _as_arrow(values: np.ndarray, column: str) -> pa.Array:
 
 
 def _group_keys(ids: np.ndarray, column: str) -> np.ndarray:
-    array = _as_arrow(ids, column)
-    return number_keys(ids) if ids.dtype.kind in "biuf" else text_keys(array)
+    if ids.dtype.kind not in "biuf":
+        return text_keys(_as_arrow(ids, column))
+    require(ids, ids == ids, column, "given")
+    return number_keys(ids)
+
+
+def _coded(labels: np.ndarray, column: str) -> tuple[list[Any], np.ndarray]:
+    """The distinct labels, or enough of them to show that there are too many, and each row's place among them."""
+    if on_gpu(labels):
+        distinct = np.unique(labels)
+        return distinct[: MAX_CLASSES + 1].tolist(), np.searchsorted(distinct, labels)
+    encoded = _as_arrow(labels, column).dictionary_encode()
+    own = encoded.dictionary[: MAX_CLASSES + 1].to_pylist()
+    if not all(isinstance(label, str | int | float) for label in own):
+        raise DataError(f"{column} has type {encoded.dictionary.type}: use whole numbers, Booleans or strings.")
+    return own, encoded.indices.to_numpy()
 
 
 def _classes(
@@ -107,17 +125,14 @@ def _classes(
         require(labels, np.isfinite(labels), column, "a class")
         if (fractions := labels[labels != np.floor(labels)]).size:  # scikit-learn's checks want the opening words.
             raise DataError(
-                f"Unknown label type: {column} holds the continuous value {fractions[0]}. "
+                f"Unknown label type: {column} holds the continuous value {float(fractions[0])}. "
                 "Give classes as whole numbers, Booleans or strings, or use a regressor."
             )
         labels = labels.astype(np.float64) + 0.0
-    encoded = _as_arrow(labels, column).dictionary_encode()
-    own, codes = encoded.dictionary[: MAX_CLASSES + 1].to_pylist(), encoded.indices.to_numpy()
-    if not all(isinstance(label, str | int | float) for label in own):
-        raise DataError(f"{column} has type {encoded.dictionary.type}: use whole numbers, Booleans or strings.")
-    # The dictionary is in order of first appearance, and the training rows come first.
-    n_trained = int(codes[loaded.subsets["train"]].max(initial=-1)) + 1
-    reports = team.gather([own, own[:n_trained]])
+    own, codes = _coded(labels, column)
+    is_trained = module_of(codes).zeros(MAX_CLASSES + 2, bool)
+    is_trained[np.minimum(codes[loaded.subsets["train"]], MAX_CLASSES + 1)] = True
+    reports = team.gather([own, list(compress(own, is_trained.tolist()))])
     found, trained = ({label for report in reports for label in report[which]} for which in range(2))
     if len(found) > MAX_CLASSES:
         raise DataError(f"{column} has more than {MAX_CLASSES:,} classes: use a regressor, or merge the rare ones.")
@@ -134,4 +149,4 @@ def _classes(
         raise DataError(
             f"{column} holds {unseen[0]!r} in validation rows only: give training rows of that class, or drop them."
         )
-    return classes, np.array([index[label] for label in own])[codes][None]
+    return classes, team.device.put(beside(np.array([index[label] for label in own]), codes)[codes][None])

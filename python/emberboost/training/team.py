@@ -8,11 +8,14 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from emberboost.backends.cpu import losses
+from emberboost.backends.device import Device
 from emberboost.collective import Communicator
+from emberboost.data.arrays import beside, to_host
 from emberboost.jit import Pool, from_bits
 
 T = TypeVar("T")
+
+_ONE_THREAD = Pool(1)
 
 
 class joint_property(Generic[T]):
@@ -34,6 +37,18 @@ class joint_property(Generic[T]):
 class Team:
     comm: Communicator
     threads: Pool
+    device: Device
+
+    @property
+    def row_threads(self) -> Pool:
+        """Those that share out a pass over rows. A GPU takes the pass whole."""
+        return _ONE_THREAD if self.device.is_gpu else self.threads
+
+    def alltoall(self, parts: list[np.ndarray]) -> list[np.ndarray]:
+        """As the communicator's, for arrays that may be on the device."""
+        if self.comm.n_workers == 1:
+            return parts
+        return [beside(part, parts[0]) for part in self.comm.alltoall([to_host(part) for part in parts])]
 
     def gather(self, value: Any) -> list[Any]:
         """Every worker's value, which must be one that JSON can hold."""
@@ -45,19 +60,15 @@ class Team:
 
     def sum(self, values: np.ndarray) -> float:
         """Every worker's values, summed in fixed point: n values lose less than n * n * 2**-61 of the largest."""
-        values = np.require(values, np.float64, ["C", "W"])
-        own = np.array(
-            [[max(self.threads.spans(lambda span: losses.peak(values[span]), len(values), 2**19)), len(values)]]
-        )
+        losses, spans = self.device.losses, self.row_threads.spans
+        values = losses.as_doubles(values)
+        own = np.array([[max(spans(lambda span: losses.peak(values[span]), len(values), 2**19)), len(values)]])
         peaks, lengths = zip(*(part[0].tolist() for part in self.comm.allgather(own)), strict=True)
         peak = from_bits(max(peaks))
         if peak == 0 or not math.isfinite(peak):
             return peak
         scale = 2.0 ** min(62 - sum(lengths).bit_length() - math.frexp(peak)[1], 1000)
-        return (
-            self.count(sum(self.threads.spans(lambda span: losses.scaled_sum(values[span], scale), len(values), 2**19)))
-            / scale
-        )
+        return self.count(sum(spans(lambda span: losses.scaled_sum(values[span], scale), len(values), 2**19))) / scale
 
     def as_integers(self, weights: np.ndarray) -> np.ndarray:
         """Positive weights as int64 in proportion, each at least 1, whose sum over all workers is below 2**53."""
@@ -72,23 +83,26 @@ class Team:
 class Route:
     """Sends each of a worker's items to a chosen rank, and brings answers back in the items' order."""
 
-    def __init__(self, comm: Communicator, ranks: np.ndarray) -> None:
-        self._comm = comm
-        self._order = slice(None) if comm.n_workers == 1 else np.argsort(ranks.astype(np.uint16), kind="stable")
-        self._edges = np.cumsum(np.bincount(ranks, minlength=comm.n_workers))[:-1]
+    def __init__(self, team: Team, ranks: np.ndarray) -> None:
+        self._team, n_workers = team, team.comm.n_workers
         self.sizes: list[int] = []  # Of what each rank sent here.
+        if n_workers > 1:
+            self._order = np.argsort(ranks.astype(np.uint16), kind="stable")
+            self._edges = np.searchsorted(ranks[self._order], beside(np.arange(1, n_workers), ranks)).tolist()
 
     def send(self, values: np.ndarray) -> np.ndarray:
         """What every rank sent here, in the order of the ranks."""
-        parts = self._comm.alltoall(np.split(values[self._order], self._edges))
+        if self._team.comm.n_workers == 1:
+            return values
+        parts = self._team.alltoall(np.split(values[self._order], self._edges))
         self.sizes = [len(part) for part in parts]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return np.concatenate(parts)
 
     def answer(self, values: np.ndarray) -> np.ndarray:
         """Given a value for each item that `send` returned, the value for each of this worker's own items."""
-        if self._comm.n_workers == 1:
+        if self._team.comm.n_workers == 1:
             return values
-        received = np.concatenate(self._comm.alltoall(np.split(values, np.cumsum(self.sizes)[:-1])))
+        received = np.concatenate(self._team.alltoall(np.split(values, np.cumsum(self.sizes)[:-1].tolist())))
         out = np.empty_like(received)
         out[self._order] = received
         return out

@@ -45,7 +45,7 @@ class Bins:
         self.n_dense = n_bytes + n_shorts
         n_sparse = len(features) - self.n_dense
         features["place"][self.n_dense :] = np.arange(n_sparse)
-        self.n_dense_bins = int(features["size"][: self.n_dense].sum())
+        self.n_dense_bins = self.n_pooled_bins = int(features["size"][: self.n_dense].sum())
         self.packed, self.blocks = _pack(features[self.by_store[BYTE]], n_rows)
         # Histograms read all of the rows for every tree, and splits only some columns, so rows get the memory first.
         self.codes = pages.zeros((int(self.blocks["width"].sum()) * n_rows,), np.uint8)

@@ -15,6 +15,8 @@ _PAGED_BYTES = 2**26  # Of bins on disk that all of a wave's nodes read before a
 
 
 class DenseHistograms:
+    are_lists = False
+
     def __init__(self, bins: Bins, placement: Placement, threads: Pool, sharing: Sharing) -> None:
         self._bins, self._placement, self._threads = bins, placement, threads
         self._counted, self._n_slots, n_lanes = sharing.counted, sharing.n_slots, 2 + len(sharing.counted)
@@ -33,7 +35,6 @@ class DenseHistograms:
         self._searches: dict[int, list[tuple[int, int, np.ndarray, np.ndarray]]] = {}
 
     def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int) -> None:
-        """Sum this worker's rows of each job's built node, about `n_rows` in all, into the node's slot."""
         n_shards = self._placement.n_sampled
         step = max(1, n_shards * _PAGED_BYTES // self._bins.paged_row_bytes) if self._bins.paged_row_bytes else n_shards
         for first in range(0, n_shards, step):
@@ -43,7 +44,6 @@ class DenseHistograms:
                 self._pool[nodes["slot"][jobs[:, 0]]] += so_far
 
     def outgoing(self, jobs: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
-        """For each worker, the built histograms of the features that it owns."""
         slots, parts = nodes["slot"][jobs[:, 0]], []
         if len(self._outbox) < len(slots) * self._pool.shape[1]:  # It is kept, since fresh pages are slow to touch.
             self._outbox = np.empty(2 * len(slots) * self._pool.shape[1], np.int64)
@@ -56,7 +56,6 @@ class DenseHistograms:
         self._pool[nodes["slot"][jobs[:, 0]], self._share] = summed
 
     def search(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed) -> np.ndarray:
-        """Derive the jobs' histograms over the owned features. Returns (any number, n_jobs, 2) candidate splits."""
         parts = self._search_parts(
             self._threads.n_parts(len(jobs) * (self._share.stop - self._share.start), WORTH_A_THREAD)
         )

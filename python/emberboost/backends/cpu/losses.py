@@ -5,13 +5,13 @@ the bits of the largest magnitudes before that, so that the caller can bring any
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from emberboost.backends.records import Source
 from emberboost.jit import i32, i64, inline, kernel, to_bits
-from emberboost.objectives import LINKS
 from emberboost.objectives.arithmetic import exp, log
 
 Pair = tuple[float, float]
@@ -25,35 +25,33 @@ def _full_name(function: Callable[..., Any]) -> str:
 
 
 @inline
-def _store(out: np.ndarray, row: int, gradient: float, hessian: float, factors: Pair, peaks: Peaks) -> Peaks:
+def store(out: np.ndarray, row: int, gradient: float, hessian: float, factors: Pair, peaks: Peaks) -> Peaks:
     out[2 * row] = gradient * factors[0]
     out[2 * row + 1] = hessian * factors[1]
     return max(peaks[0], to_bits(abs(gradient))), max(peaks[1], to_bits(abs(hessian)))
 
 
+def fill_gradients(
+    sources: Sequence[Source], weights: np.ndarray, factors: Sequence[Pair], span: slice, pairs: np.ndarray
+) -> list[Peaks]:
+    """Store a span of each output's pairs. `weights` may be empty."""
+    return [
+        _gradient_kernel(slopes)(y[span], upper[span], weights[span], margins[span], a, factors[k], own)
+        for k, ((slopes, y, upper, margins, a), own) in enumerate(zip(sources, pairs[:, 2 * span.start :], strict=True))
+    ]
+
+
 @functools.cache
-def gradient_kernel(slopes: Callable[..., Pair]) -> Callable[..., Peaks]:
+def _gradient_kernel(slopes: Callable[..., Pair]) -> Callable[..., Peaks]:
     def gradients(y: Any, upper: Any, weights: Any, margins: Any, a: float, factors: Pair, out: Any) -> Peaks:
         peaks = (0, 0)
         for row in range(len(margins)):
             gradient, hessian = slopes(y[row], upper[row], margins[row], a)
             weight = weights[row] if len(weights) else 1.0
-            peaks = _store(out, row, gradient * weight, hessian * weight, factors, peaks)
+            peaks = store(out, row, gradient * weight, hessian * weight, factors, peaks)
         return peaks
 
     return kernel(gradients, _full_name(slopes))
-
-
-@inline
-def given_slopes(gradient: float, hessian: float, margin: float, a: float) -> Pair:
-    """For slopes that were worked out elsewhere, and come in place of the label and its bound."""
-    return gradient, hessian
-
-
-@inline
-def class_slopes(y: float, p: float, margin: float, a: float) -> Pair:
-    """For class `a` of a softmax, given its probability."""
-    return p - (y == a), p * (1 - p)
 
 
 @functools.cache
@@ -74,24 +72,9 @@ def map_kernel(function: Callable[[float], float]) -> Callable[[np.ndarray, np.n
     return kernel(apply, _full_name(function))
 
 
-def mapped(function: Callable[[float], float], values: np.ndarray) -> np.ndarray:
-    """A scalar function of every element."""
-    out = np.empty(values.shape)
-    map_kernel(function)(np.require(values, np.float64, ["C", "W"]).reshape(-1), out.reshape(-1))
-    return out
-
-
-def linked(link: str, margins: np.ndarray) -> np.ndarray:
-    """Values from margins of shape (n_outputs, n_rows)."""
-    if link == "identity":
-        return margins
-    if link == "sort":
-        return np.sort(np.atleast_2d(margins), axis=0).reshape(margins.shape)
-    if link != "softmax":
-        return mapped(LINKS[link][0], margins)
-    out = np.empty(margins.shape)
-    softmax(np.require(margins, np.float64, ["C", "W"]), 0, margins.shape[1], out)
-    return out
+def as_doubles(values: np.ndarray) -> np.ndarray:
+    """The one type of array for which these kernels are compiled."""
+    return np.require(values, np.float64, ["C", "W"])
 
 
 def softmax(margins: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
@@ -145,9 +128,13 @@ def scaled_sum(values: np.ndarray, scale: float) -> int:
     return total
 
 
+def scaled_magnitudes(pairs: np.ndarray, scales: Sequence[Pair], span: slice) -> list[tuple[int, int]]:
+    """For each output, the sums of the magnitudes of a span of its pairs, each rounded down."""
+    return [_scaled_magnitudes(pairs[k, 2 * span.start : 2 * span.stop], own) for k, own in enumerate(scales)]
+
+
 @kernel
-def scaled_magnitudes(gradients: np.ndarray, scales: Pair) -> tuple[int, int]:
-    """Sums of the magnitudes of flat pairs, each rounded down."""
+def _scaled_magnitudes(gradients: np.ndarray, scales: Pair) -> tuple[int, int]:
     first, second = 0, 0
     for row in range(len(gradients) // 2):
         first += i32(abs(gradients[2 * row]) * np.float32(scales[0]))

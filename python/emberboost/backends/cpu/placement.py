@@ -47,7 +47,6 @@ class Placement:
             )
 
     def plant(self, trees: np.ndarray) -> np.ndarray:
-        """Give all rows to each tree's root, node 0 onwards, and return this worker's sums of (g, h, rows) for each."""
         n_rows = len(self._order)
         self._ranges[: len(trees)] = self._shards + n_rows * np.arange(len(trees))[:, None, None]
         described = trees[["output", "scale_g", "scale_h"]].tolist()
@@ -83,7 +82,6 @@ class Placement:
         return self._ranges, self._rows, self._gradients
 
     def partition(self, parents: np.ndarray, nodes: np.ndarray, found: np.ndarray) -> np.ndarray:
-        """Send the rows of `parents` to their children. Returns this worker's sampled rows in each child."""
         bins = self._bins
         shorts = bins.short_columns if self._has_short else None
         sparse = (bins.column_starts, bins.column_rows, bins.column_bins) if self._has_sparse else None
@@ -102,9 +100,8 @@ class Placement:
         return counts
 
     def add_leaves(
-        self, nodes: np.ndarray, trees: np.ndarray, values: np.ndarray, margins: np.ndarray, sampled_only: bool = False
+        self, nodes: np.ndarray, trees: np.ndarray, values: np.ndarray, margins: np.ndarray, sampled_only: bool
     ) -> None:
-        """Add the value of each unsplit node to its rows' margins."""
         n_parts = self._threads.n_parts(len(trees) * len(self._order), WORTH_A_THREAD)
         n_shards = self.n_sampled if sampled_only else len(self._shards)
 

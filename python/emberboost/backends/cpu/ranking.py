@@ -51,6 +51,11 @@ def _rank(scores: np.ndarray, order: np.ndarray) -> None:
         gap = gap * 4 // 9
 
 
+def slopes(groups: tuple[np.ndarray, ...], discounts: np.ndarray, kind: int, truncation: int, out: np.ndarray) -> None:
+    """`groups` are the first five arguments of `lambdas`, and `out` takes the gradients and the hessians."""
+    lambdas(*groups, discounts, kind, truncation, np.zeros((8, len(discounts))), out[0], out[1])  # type: ignore[call-arg, arg-type]
+
+
 @kernel
 def lambdas(
     starts: np.ndarray,
@@ -92,6 +97,7 @@ def lambdas(
             for k in range(_padded(n - i - 1)):
                 j = first + u64(k)
                 sign = ((top_y > y[j]) * 1.0 - (top_y < y[j])) * (k < n - i - 1)
+                change: float
                 if kind == NDCG:
                     change = abs(top_y - y[j]) * (top_discount - discounts[j])
                 elif kind == MAP:

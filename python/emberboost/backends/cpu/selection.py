@@ -3,11 +3,19 @@
 A value's key is a uint64 with the same order. `keys`, `groups` and `weights` hold the values still in play.
 """
 
+from typing import Any
+
 import numpy as np
 
 from emberboost.jit import i64, inline, kernel, to_bits, u64
 
 SIGN = u64(2**63)
+
+
+@inline
+def key_of(value: float) -> Any:
+    bits = to_bits(value + 0.0)
+    return u64(bits) ^ (u64(bits >> 63) | SIGN)
 
 
 @inline
@@ -30,8 +38,7 @@ def enter(
     n = u64(0)
     for row in range(len(values)):
         if labels[row] > 0:
-            bits = to_bits(values[row] - shifts[row] + 0.0)
-            keys[n] = u64(bits) ^ (u64(bits >> 63) | SIGN)
+            keys[n] = key_of(values[row] - shifts[row])
             groups[n], weights[n] = labels[row] - 1, row_weights[row]
             _widen(spans, groups[n], keys[n])
             n += u64(1)

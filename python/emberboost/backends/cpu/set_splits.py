@@ -12,43 +12,45 @@ from emberboost.backends.records import MAX_SET
 from emberboost.jit import inline, kernel
 from emberboost.objectives.gain import split_gain
 
+SMOOTHING, LEVEL_ROWS, SET_ROWS, PRICE = range(4)  # The parts of a caution.
+
 
 @inline
-def _offer(keys: np.ndarray, levels: np.ndarray, n: int, key: float, level: int) -> int:
+def offer(keys: np.ndarray, levels: np.ndarray, n_offered: int, key: float, level: int) -> None:
     """Keep the MAX_SET smallest keys in order; of equal keys, the earlier level."""
-    if n == MAX_SET and key >= keys[n - 1]:
-        return n
-    at = min(n, MAX_SET - 1)
+    if n_offered >= MAX_SET and key >= keys[MAX_SET - 1]:
+        return
+    at = min(n_offered, MAX_SET - 1)
     while at > 0 and keys[at - 1] > key:
         keys[at], levels[at] = keys[at - 1], levels[at - 1]
         at -= 1
     keys[at], levels[at] = key, level
-    return min(n + 1, MAX_SET)
 
 
 @inline
-def _search_feature(
+def level_key(sum_g: int, sum_h: int, node: np.void, tree: np.void, caution: np.ndarray) -> tuple[bool, float]:
+    """Whether a level with these sums is ranked, and by what."""
+    h = sum_h * tree["unit_h"]
+    key = (sum_g * tree["unit_g"] + h * node["step"]) / (h + caution[SMOOTHING] * tree["row_h"])
+    return h > 0 and h >= caution[LEVEL_ROWS] * tree["row_h"], key
+
+
+@inline
+def best_set(
     own: np.ndarray,
     feature: np.void,
     node: np.void,
     tree: np.void,
     n_lanes: int,
-    caution: tuple[float, float, float, float],
-    keys: np.ndarray,
-    levels: np.ndarray,
+    caution: np.ndarray,
+    levels: np.ndarray,  # (2, MAX_SET): those with the lowest keys, and those with the highest.
+    n_ranked: int,
     split: np.void,
 ) -> bool:
     """Put the feature's best split into `split` if it beats what is there, and say whether it did."""
     terms, parent = gain_terms(node, tree)
     unit_g, unit_h, n_levels = tree["unit_g"], tree["unit_h"], feature["n_bins"]
-    smoothing, level_h, set_h, penalty = caution
-    n_ranked, ends = 0, (0, 0)
-    for level in range(n_levels):
-        h = own[level * n_lanes + 1] * unit_h
-        if h > 0 and h >= level_h:
-            key = (own[level * n_lanes] * unit_g + h * node["step"]) / (h + smoothing)
-            ends = _offer(keys[0], levels[0], ends[0], key, level), _offer(keys[1], levels[1], ends[1], -key, level)
-            n_ranked += 1
+    set_h, penalty = caution[SET_ROWS] * tree["row_h"], caution[PRICE] * tree["noise"]
     missing = (0, 0, 0)
     if feature["size"] > n_levels:
         missing = own[n_levels * n_lanes], own[n_levels * n_lanes + 1], own[n_levels * n_lanes + n_lanes - 1]
@@ -57,7 +59,7 @@ def _search_feature(
     for end in range(3):  # The lowest keys, the highest, and last every level against the missing values.
         for missing_left in range(1 + (missing[1] > 0 and end < 2)):
             g, h, rows = missing[0] * missing_left, missing[1] * missing_left, missing[2] * missing_left
-            for size in range(1, 1 + (min(ends[0], (n_ranked + 1) // 2) if end < 2 else 1)):
+            for size in range(1, 1 + (min(MAX_SET, (n_ranked + 1) // 2) if end < 2 else 1)):
                 if end < 2:
                     at = levels[end, size - 1] * n_lanes
                     g, h, rows = g + own[at], h + own[at + 1], rows + own[at + n_lanes - 1]
@@ -105,15 +107,16 @@ def search_sets(
             tree = trees[node["tree"]]
             for c in range(len(chosen)):
                 if masks.shape[1] == 0 or masks[mask_of[j, side], chosen[c]]:
-                    feature, row_h = features[chosen[c]], tree["row_h"]
+                    feature, n_ranked = features[chosen[c]], 0
                     own = pool[node["slot"]][feature["offset"] * n_lanes :]
-                    caution = (
-                        cautions[c, 0] * row_h,
-                        cautions[c, 1] * row_h,
-                        cautions[c, 2] * row_h,
-                        cautions[c, 3] * tree["noise"],
-                    )
-                    if _search_feature(own, feature, node, tree, n_lanes, caution, keys, levels, split):
+                    for level in range(feature["n_bins"]):
+                        at = level * n_lanes
+                        is_ranked, key = level_key(own[at], own[at + 1], node, tree, cautions[c])
+                        if is_ranked:
+                            offer(keys[0], levels[0], n_ranked, key, level)
+                            offer(keys[1], levels[1], n_ranked, -key, level)
+                            n_ranked += 1
+                    if best_set(own, feature, node, tree, n_lanes, cautions[c], levels, n_ranked, split):
                         split["feature"] = chosen[c]
 
 

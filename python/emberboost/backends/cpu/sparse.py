@@ -19,6 +19,8 @@ _BINS_A_THREAD = 2**15
 class SparseHistograms:
     """The features that this worker owns are shared out again among its threads, each of which keeps its own lists."""
 
+    are_lists = True
+
     def __init__(self, bins: Bins, placement: Placement, threads: Pool, sharing: Sharing) -> None:
         self._bins, self._placement, self._threads, self._counted = bins, placement, threads, sharing.counted
         features, self._width = bins.features, 3 + len(sharing.counted)
@@ -57,7 +59,7 @@ class SparseHistograms:
         self._threads.map(build_part, range(len(tasks)))
         self._built = list(by_node.values())
 
-    def outgoing(self) -> list[np.ndarray]:
+    def outgoing(self, jobs: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
         """For each worker, the built bins of the features that it owns, with their job in their keys."""
         by_job = []
         for job in range(len(self._built)):
@@ -66,7 +68,7 @@ class SparseHistograms:
             merged[:, 0] |= job << lists.KEY_BITS
         return [np.concatenate(pieces) for pieces in zip(*by_job, strict=True)]
 
-    def receive(self, parts: list[np.ndarray]) -> None:
+    def receive(self, jobs: np.ndarray, nodes: np.ndarray, parts: list[np.ndarray]) -> None:
         job_keys = np.arange(len(self._built) + 1) << lists.KEY_BITS
         for part in parts:
             part = np.require(part, requirements=["C", "W", "A"])

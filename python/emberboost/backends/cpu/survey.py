@@ -4,6 +4,8 @@ They take `Features.entries()`, so one loop serves dense and sparse rows. A valu
 NaN; zeros and missing values are only counted.
 """
 
+from typing import Any
+
 import numpy as np
 
 from emberboost.data.hashing import mix
@@ -18,8 +20,25 @@ def _feature(indices: np.ndarray | None, start: int, i: int) -> int:
 
 
 @inline
-def _is_present(value: float) -> bool:
+def is_present(value: float) -> bool:
     return (value < 0) | (value > 0)
+
+
+@inline
+def described(value: float, salt: Any, absent_is_zero: bool) -> tuple[bool, bool, int]:
+    """Whether a value is present, whether it is the one of 0 and NaN that an absent entry is not, and its key."""
+    present = is_present(value)
+    other = (value != value) if absent_is_zero else (value == 0)
+    scrambled = mix(u64(to_bits(value) if present else 0) ^ salt)
+    return present, other, scrambled if present | other else u64(0)
+
+
+@inline
+def hashed(value: float) -> tuple[int, int]:
+    """What stands for a value in a hash set, and where its search starts."""
+    # Zeros and NaNs take a sentinel's place, since a branch on them would often be mispredicted.
+    bits = to_bits(value) if is_present(value) else -1
+    return bits, ((u64(bits) >> u64(32) ^ u64(bits)) * u64(0x9E3779B97F4A7C15)) >> u64(48)
 
 
 @kernel
@@ -30,7 +49,7 @@ def tally(
     absent_is_zero: bool,
     salts: np.ndarray,  # By feature.
     n_present: np.ndarray,
-    n_other: np.ndarray,  # Counts whichever of 0 and NaN an absent entry is not.
+    n_other: np.ndarray,
     keys: np.ndarray,  # By row: a sum over its entries, so their order and any stored zeros do not matter.
 ) -> None:
     for row in range(len(keys)):
@@ -38,13 +57,11 @@ def tally(
         own = values[start : indptr[row + 1]]
         key = u64(0)
         for i in range(len(own)):
-            value, feature = np.float64(own[i]), _feature(indices, start, i)
-            present = _is_present(value)
-            other = (value != value) if absent_is_zero else (value == 0)
+            feature = _feature(indices, start, i)
+            present, other, own_key = described(np.float64(own[i]), salts[feature], absent_is_zero)
             n_present[feature] += present
             n_other[feature] += other
-            scrambled = mix(u64(to_bits(value) if present else 0) ^ salts[feature])
-            key += scrambled if present | other else u64(0)
+            key += own_key
         keys[row] = key
 
 
@@ -67,9 +84,7 @@ def collect_distinct(
             if table_of[feature] < 0:
                 continue
             table = u32(table_of[feature])
-            # Zeros and NaNs take a sentinel's place, since a branch on them would often be mispredicted.
-            bits = to_bits(value) if _is_present(value) else -1
-            at = ((u64(bits) >> u64(32) ^ u64(bits)) * u64(0x9E3779B97F4A7C15)) >> u64(48)
+            bits, at = hashed(value)
             while tables[table, at & mask] != bits:
                 if tables[table, at & mask] == 0:
                     tables[table, at & mask] = bits
@@ -99,7 +114,7 @@ def sample(
         own = values[start : indptr[row + 1]]
         for i in range(len(own)):
             feature = _feature(indices, start, i)
-            if key < ceilings[feature] and _is_present(own[i]):
+            if key < ceilings[feature] and is_present(own[i]):
                 if len(out):
                     out[cursors[feature]] = own[i]
                 cursors[feature] += 1
