@@ -47,3 +47,8 @@ def test_a_search_needs_no_scorer():
     with sklearn.config_context(enable_metadata_routing=True):
         search.fit(X, Y, group=QUERY, groups=QUERY)
     assert search.best_params_ == {"max_depth": 4}
+
+
+def test_a_search_that_cannot_route_the_queries_does_not_start():
+    with pytest.raises(TypeError, match="'score' method"):
+        GridSearchCV(GBRanker(), {"max_depth": [1, 4]}).fit(X, Y, group=QUERY)

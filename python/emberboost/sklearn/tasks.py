@@ -4,7 +4,9 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
 from emberboost.booster import Booster
 from emberboost.errors import DataError
@@ -116,6 +118,11 @@ class Ranker(Estimator):
         """Scores: within a query, the higher ranks first."""
         return self._score(X, "value", base_margin, iteration_range)
 
+    # A search that routes no queries would fail to score each fold and still pick a winner. With no method, it refuses.
+    @available_if(lambda self: self.__sklearn_is_fitted__() or get_config()["enable_metadata_routing"])
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, group: Any = None) -> Any:
         """The first of `eval_metric`, or else the objective's own metric, over the queries. Higher is better."""
+        return self._quality(X, y, sample_weight, group)
+
+    def _quality(self, X: Any, y: Any, sample_weight: Any, group: Any) -> Any:
         return ranking_quality(self._settings(), y, self.predict(X), sample_weight, group)
