@@ -23,16 +23,17 @@ SUITES = {
     "dask": suite("on_dask"),
     "capped": suite("capped"),
     "traffic": suite("sparse_traffic"),
+    "gpu": suite("on_gpu"),
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all if none")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all but gpu if none")
     parser.add_argument("--only", nargs="+", default=[], metavar="ROW", help="only the rows with these names")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rounds", type=int, help="for a quick look at the one-machine fits; 100 if unset")
     parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=list(LEARNERS))
     options = parser.parse_args()
-    for run in [SUITES[name] for name in options.suites or SUITES]:
+    for run in [SUITES[name] for name in options.suites or [name for name in SUITES if name != "gpu"]]:
         run(options)

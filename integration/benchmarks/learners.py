@@ -19,6 +19,7 @@ class Setup:
     subsample: float = 1.0
     colsample: float = 1.0
     threads: int = 2
+    device: str = "cpu"
     ours: dict = field(default_factory=dict)  # Further parameters, for Emberboost alone.
 
 
@@ -35,6 +36,7 @@ def emberboost(rows, setup, validation=None, on_round=None):
         subsample=setup.subsample,
         colsample_by_tree=setup.colsample,
         n_jobs=setup.threads,
+        device=setup.device,
         callbacks=on_round and [lambda _: on_round()],
         **({"quantiles": QUANTILE} if setup.objective == "quantile" else {}),
         **setup.ours,
@@ -64,6 +66,7 @@ def xgboost(rows, setup, validation=None, on_round=None):
         "subsample": setup.subsample,
         "colsample_bytree": setup.colsample,
         "nthread": setup.threads,
+        "device": setup.device,
         **({"max_leaves": setup.leaves, "grow_policy": "lossguide"} if setup.leaves else {}),
         **{
             "binary": {"objective": "binary:logistic"},

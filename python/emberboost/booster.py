@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -11,8 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from emberboost import model as stored
+from emberboost.backends.choice import working_on
+from emberboost.backends.device import Device
 from emberboost.backends.links import linked
 from emberboost.data import Features
+from emberboost.data.arrays import beside, module_of, on_gpu, to_host
 from emberboost.data.matching import features_for
 from emberboost.errors import DataError, ExportError, ParameterError
 from emberboost.inference import Explainer, Predictor, spread
@@ -29,7 +33,13 @@ T = TypeVar("T")
 Output = Literal["value", "margin", "leaf", "contributions", "interactions"]
 
 _N_JOBS = parameters_of(TreeParams)["n_jobs"]
+_DEVICE = parameters_of(TreeParams)["device"]
 _MISSING = parameters_of(TreeParams)["missing"]
+
+
+def _working_for(X: Any, device: str | None) -> AbstractContextManager[Device]:
+    card = module_of(X).asarray(X).device.id if on_gpu(X) else None
+    return working_on(("cpu" if card is None else "cuda") if device is None else _DEVICE.check(device), card)
 
 
 class Booster:
@@ -90,8 +100,9 @@ class Booster:
         iteration_range: tuple[int, int] | None = None,
         base_margin: Any = None,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> Any:
-        """Score NumPy, SciPy, pandas or Arrow rows; a table's columns are matched by name.
+        """Score NumPy, CuPy, SciPy, pandas or Arrow rows; a table's columns are matched by name.
 
         "value" and "margin" give (n_rows,) for one output and (n_rows, n_outputs) for several. For two classes the
         value is the second one's probability. "leaf" gives each row's node in each tree. `iteration_range` is the
@@ -100,28 +111,33 @@ class Booster:
         "contributions" gives SHAP values that sum to the margin, (n_rows, [n_outputs,] n_features + 1) with the bias
         last, and "interactions" one more axis of features. For SciPy input they are a CSR matrix, or a list with one
         per output, in which a row's interactions are flattened.
+
+        `device` says where to compute, and is by default where the rows are. The result is always where they are.
         """
         if output in ("contributions", "interactions"):
-            used, values = self.contributions(X, iteration_range, base_margin, n_jobs, pairs=output == "interactions")
+            used, values = self.contributions(
+                X, iteration_range, base_margin, n_jobs, pairs=output == "interactions", device=device
+            )
             return spread(values, used, self.n_features, sparse=hasattr(X, "tocsr"))
         if output not in ("value", "margin", "leaf"):
             raise ParameterError(
                 f"output must be 'value', 'margin', 'leaf', 'contributions' or 'interactions', not {output!r}."
             )
-        rounds = self._rounds(iteration_range)
-        n_rows, batches = features_for(X, self.model.schema)
-        margins = self._starting_margins(n_rows, base_margin)
-        leaves = np.empty((n_rows, len(rounds) * self.n_outputs), np.int32) if output == "leaf" else None
+        rounds, predictor = self._rounds(iteration_range), self._predictor
+        with _working_for(X, device) as where:
+            n_rows, batches = features_for(X, self.model.schema, where.is_gpu)
+            margins = self._starting_margins(n_rows, base_margin, where)
+            leaves = where.xp.empty((n_rows, len(rounds) * self.n_outputs), np.int32) if output == "leaf" else None
 
-        def score(features: Features, rows: slice) -> None:
-            blocks = self._predictor.prepare(features)
-            self._predictor.add_margins(blocks, rounds, margins[rows], None if leaves is None else leaves[rows])
+            def score(features: Features, rows: slice) -> None:
+                own_leaves = None if leaves is None else leaves[rows]
+                predictor.add_margins(
+                    predictor.encoded(features), predictor.features, rounds, margins[rows], own_leaves
+                )
 
-        self._map(score, batches, n_jobs)
-        if leaves is not None:
-            return leaves
-        scores = margins[:, 0] if self.n_outputs == 1 else margins
-        return scores if output == "margin" else self.to_value(scores)
+            self._map(score, batches, n_jobs, where)
+            scores = margins[:, 0] if self.n_outputs == 1 else margins
+            return beside(self.to_value(scores) if output == "value" else scores if leaves is None else leaves, X)
 
     def contributions(
         self,
@@ -131,25 +147,27 @@ class Booster:
         n_jobs: int | None = None,
         *,
         pairs: bool = False,
+        device: str | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The ascending indices of the features that the trees use, and the SHAP values of only those.
 
         The values are (n_rows, n_outputs, len(indices) + 1), bias last. `pairs` gives interactions, on one more axis.
         """
         rounds, used, explainer = self._rounds(iteration_range), self._predictor.features, self._explainer
-        n_rows, batches = features_for(X, self.model.schema)
-        margins = self._starting_margins(n_rows, base_margin)
-        values = np.zeros((n_rows, self.n_outputs, *[len(used) + 1] * (1 + pairs)))
+        with _working_for(X, device) as where:
+            n_rows, batches = features_for(X, self.model.schema, where.is_gpu)
+            margins = self._starting_margins(n_rows, base_margin, where)
+            values = where.xp.zeros((n_rows, self.n_outputs, *[len(used) + 1] * (1 + pairs)))
 
-        def explain(features: Features, rows: slice) -> None:
-            explainer.fill(features, rounds, margins[rows], values[rows])
+            def explain(features: Features, rows: slice) -> None:
+                explainer.fill(features, rounds, margins[rows], values[rows])
 
-        self._map(explain, batches, n_jobs, cost=32)
-        return used.copy(), values
+            self._map(explain, batches, n_jobs, where, cost=32)
+            return used.copy(), beside(values, X)
 
     def to_value(self, margins: np.ndarray) -> np.ndarray:
         """What `predict` gives as "value" for the rows that have these margins."""
-        return np.ascontiguousarray(linked(self.model.link, margins.T).T)
+        return module_of(margins).ascontiguousarray(linked(self.model.link, margins.T).T)
 
     def importances(self, kind: Literal["gain", "split", "cover"] = "gain") -> dict[str | int, float]:
         """Each used feature's share of the splits' gain, count or cover, largest first, by name or else by index."""
@@ -218,33 +236,41 @@ class Booster:
             )
         return range(start, stop)
 
-    def _starting_margins(self, n_rows: int, base_margin: Any) -> np.ndarray:
+    def _starting_margins(self, n_rows: int, base_margin: Any, where: Device) -> np.ndarray:
         """(n_rows, n_outputs): the model's base, plus the caller's margins."""
-        margins = np.empty((n_rows, self.n_outputs))
-        margins[:] = self.model.base
+        margins = where.xp.empty((n_rows, self.n_outputs))
+        margins[:] = where.xp.asarray(self.model.base)
         if base_margin is not None:
-            given = np.asarray(base_margin, np.float64)
+            given = where.put(base_margin if on_gpu(base_margin) else np.asarray(base_margin, np.float64))
             given = given[:, None] if given.ndim == 1 else given
             if given.shape not in (margins.shape, (n_rows, 1)):
                 raise DataError(f"The base margins have shape {given.shape}: give them the shape {margins.shape}.")
             if not np.isfinite(given).all():
-                raise DataError(f"The base margins hold {given[~np.isfinite(given)][0]}: every one must be finite.")
+                raise DataError(
+                    f"The base margins hold {float(given[~np.isfinite(given)][0])}: every one must be finite."
+                )
             margins += given
         return margins
 
     def _map(
-        self, function: Callable[[Features, slice], T], batches: Iterator[Features], n_jobs: int | None, cost: int = 1
+        self,
+        function: Callable[[Features, slice], T],
+        batches: Iterator[Features],
+        n_jobs: int | None,
+        where: Device,
+        cost: int = 1,
     ) -> list[T]:
         """Call `function` with each batch and its rows, on threads, holding only a few batches at a time.
 
         `cost` is the work per row and tree, where scoring is 1.
         """
-        n_threads = _N_JOBS.check(n_jobs)
+        n_threads = 1 if where.is_gpu else _N_JOBS.check(n_jobs)
         results, start = [], 0
         with Pool(usable_cores() if n_threads in (None, -1) else n_threads) as pool:
             while some := list(islice(batches, 4 * pool.n_threads)):
                 pieces = []
-                for features in some:
+                for batch in some:
+                    features = batch.from_gpu(where.xp.asarray if where.is_gpu else to_host)
                     n_pieces = pool.n_parts(cost * features.n_rows * len(self.model.forest), 2**18)
                     step = -(-features.n_rows // n_pieces) or 1
                     for first in range(0, features.n_rows, step):

@@ -57,11 +57,13 @@ class Device:
     xp: Any  # NumPy or CuPy.
     # Holds while a thread computes, on the card of that number if one is given.
     working: Callable[[int | None], AbstractContextManager[None]]
+    release: Callable[[], None]  # Gives cached memory back, for other processes.
     put: Callable[[np.ndarray], np.ndarray]  # Numbers from anywhere, as an array on the device.
     # Modules of kernels, with the same names and arguments on each device.
     losses: Any
     ranking: Any
     selection: Any
+    shap: Any
     survey: Any
     choose_rows: Callable[..., int]
     bins: Callable[..., Any]

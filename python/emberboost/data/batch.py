@@ -1,12 +1,12 @@
 """Rows as every interface hands them over."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 import pyarrow as pa
 
-from emberboost.data.arrays import beside, to_host
+from emberboost.data.arrays import beside, on_gpu
 from emberboost.data.features import Features
 
 TRAIN = 0
@@ -38,8 +38,10 @@ class Batch:
         columns = {name: column[beside(rows, column)] for name, column in self.columns().items()}
         return Batch(self.features.take(beside(rows, self.features.values)), **columns)
 
-    def on_host(self) -> "Batch":
-        return Batch(self.features.on_host(), **{name: to_host(column) for name, column in self.columns().items()})
+    def from_gpu(self, move: Callable[[np.ndarray], np.ndarray]) -> "Batch":
+        """With `move` applied to each array that is on a GPU."""
+        columns = {name: move(column) if on_gpu(column) else column for name, column in self.columns().items()}
+        return Batch(self.features.from_gpu(move), **columns)
 
 
 @dataclass(frozen=True)

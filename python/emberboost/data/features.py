@@ -1,13 +1,13 @@
 """The features of a batch of rows, dense or in CSR form."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
-from emberboost.data.arrays import beside, module_of, on_gpu, to_host
+from emberboost.data.arrays import beside, module_of, on_gpu
 from emberboost.errors import DataError
 from emberboost.jit import kernel
 
@@ -69,8 +69,8 @@ class Features:
         arrays = (self.values, self.indices, self.indptr, *self.levels.values())
         return sum(array.nbytes for array in arrays if array is not None)
 
-    def on_host(self) -> "Features":
-        return replace(self, values=to_host(self.values)) if on_gpu(self.values) else self
+    def from_gpu(self, move: Callable[[np.ndarray], np.ndarray]) -> "Features":
+        return replace(self, values=move(self.values)) if on_gpu(self.values) else self
 
     def take(self, rows: np.ndarray) -> "Features":
         """The rows where a Boolean mask is true."""

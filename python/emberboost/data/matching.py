@@ -15,7 +15,7 @@ from emberboost.model import Schema
 _SMALL_FRAME = 2**16
 
 
-def features_for(data: Any, schema: Schema) -> tuple[int, Iterator[Features]]:
+def features_for(data: Any, schema: Schema, for_gpu: bool = False) -> tuple[int, Iterator[Features]]:
     """The number of rows, and their features. Named columns are picked by name, and others by position."""
     if isinstance(data, Features):
         return data.n_rows, iter([data])
@@ -36,7 +36,7 @@ def features_for(data: Any, schema: Schema) -> tuple[int, Iterator[Features]]:
             f"The rows have {matrix.shape[1]} features, but the model was trained on {schema.n_features}: "
             "give it the same features."
         )
-    return matrix.shape[0], split_features(matrix, schema.missing)
+    return matrix.shape[0], split_features(matrix, schema.missing, for_gpu)
 
 
 def _is_small_and_plain(data: Any, schema: Schema) -> bool:

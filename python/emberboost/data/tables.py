@@ -15,8 +15,8 @@ from emberboost.data.arrays import on_gpu
 from emberboost.data.features import Features, absent_value, as_floats
 from emberboost.errors import DataError
 
-_BATCH_VALUES = 2**20
-GPU_BATCH_VALUES = 2**29
+_BATCH_VALUES = 2**20  # These suit the caches.
+_GPU_BATCH_VALUES = 2**29
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS_PER_DAY = 86400
 
@@ -63,11 +63,11 @@ def column_names(data: Any) -> tuple[str, ...] | None:
     return names
 
 
-def split_features(matrix: Any, missing: float, n_values: int = _BATCH_VALUES) -> Iterator[Features]:
-    """The rows of what `as_matrix` returned, in order, in batches of about `n_values`, which suit the caches."""
+def split_features(matrix: Any, missing: float, for_gpu: bool = False) -> Iterator[Features]:
+    """The rows of what `as_matrix` returned, in order, in batches."""
     n_rows, n_features = matrix.shape
     is_sparse = hasattr(matrix, "indptr")
-    n_values = GPU_BATCH_VALUES if on_gpu(matrix) else n_values
+    n_values = _GPU_BATCH_VALUES if on_gpu(matrix) else _BATCH_VALUES * (32 if for_gpu else 1)
     step = max(64, n_values // max(1, matrix.nnz // max(1, n_rows) if is_sparse else n_features))
     for start in range(0, n_rows, step):
         if isinstance(matrix, pa.Table):

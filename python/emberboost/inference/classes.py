@@ -2,9 +2,13 @@
 
 import numpy as np
 
+from emberboost.data.arrays import beside, to_host
+
 
 def likeliest(classes: np.ndarray, margins: np.ndarray) -> np.ndarray:
-    return classes.take(margins > 0 if margins.ndim == 1 else margins.argmax(axis=1))
+    """Labels are where the margins are, unless they are strings, which a GPU cannot hold."""
+    places = (margins > 0).astype(np.intp) if margins.ndim == 1 else margins.argmax(axis=1)
+    return beside(classes, places).take(places) if classes.dtype.kind in "biuf" else classes.take(to_host(places))
 
 
 def column_per_class(values: np.ndarray) -> np.ndarray:

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from emberboost.backends.cpu.shap import EDGE, Scratch, explain, trace_paths
+from emberboost.backends.choice import device_of
+from emberboost.backends.cpu.shap import EDGE, Trees, trace_paths
 from emberboost.data import Features
+from emberboost.data.arrays import beside, module_of, to_host
 from emberboost.inference.predictor import Predictor
 from emberboost.model import LEAF
 
@@ -30,29 +32,25 @@ class Explainer:
         """Explain some rounds' trees, added to the starting (n_rows, n_outputs) `margins`.
 
         `out` holds zeros. It is (n_rows, n_outputs, n_used_features + 1) for contributions, and has one more such axis
-        for interactions.
+        for interactions. The work is done on the device that holds it.
         """
         predictor, n_outputs = self._predictor, out.shape[1]
         trees = slice(rounds.start * n_outputs, rounds.stop * n_outputs)
         bias = out[:, :, -1] if out.ndim == 3 else out[:, :, -1, -1]
-        bias[:] = margins + self._means[trees].reshape(-1, n_outputs).sum(axis=0)
+        bias[:] = margins + beside(self._means[trees].reshape(-1, n_outputs).sum(axis=0), margins)
         n_levels, n_points = int(predictor.depths.max(initial=0)) + 1, self._rules.shape[2]
         step = int(np.clip(_BLOCK_VALUES // (2 * n_levels * n_points + out[:1].size + 1), 1, _BLOCK_ROWS))
-        start = 0
+        described = predictor.steps, predictor.sets, self._values, self._edges
+        forest = Trees(*described, predictor.roots[trees], self._n_points[trees], self._rules)
+        device, start = device_of(out), 0
         for rows in predictor.prepare(features):
+            step = max(1, len(rows)) if device.is_gpu else step
             for first in range(0, len(rows), step):
-                columns = np.array(rows[first : first + step].T, np.float64, order="C")
+                columns = device.losses.as_doubles(beside(rows[first : first + step], out).T)
                 n_used, n_rows = columns.shape
-                scratch = Scratch(
-                    np.empty((n_levels, n_rows), np.int64),
-                    np.empty((n_levels, n_points, n_rows)),
-                    np.zeros((n_levels, n_points, n_rows)),
-                    np.empty((n_levels, n_points, 3)),
-                )
-                singles = np.zeros((n_outputs, n_used, n_rows))
-                pairs = None if out.ndim == 3 else np.zeros((n_outputs, n_used, n_used, n_rows))
-                forest = (predictor.steps, predictor.sets, self._values, self._edges, predictor.roots[trees])
-                explain(columns, *forest, self._n_points[trees], self._rules, scratch, singles, pairs)
+                singles = device.xp.zeros((n_outputs, n_used, n_rows))
+                pairs = None if out.ndim == 3 else device.xp.zeros((n_outputs, n_used, n_used, n_rows))
+                device.shap.explain_block(columns, forest, n_levels, singles, pairs)
                 _store(singles, pairs, out[start : (start := start + n_rows)])
 
 
@@ -67,12 +65,12 @@ def spread(values: np.ndarray, used: np.ndarray, n_features: int, *, sparse: boo
         indices = places if len(used_shape) == 1 else np.add.outer(places * width, places).ravel()
         shape, matrices = (n_rows, width ** len(used_shape)), []
         for output in range(n_outputs):
-            narrow = csr_matrix(values[:, output].reshape(n_rows, len(indices)))
+            narrow = csr_matrix(to_host(values[:, output]).reshape(n_rows, len(indices)))
             matrices.append(csr_matrix((narrow.data, indices[narrow.indices], narrow.indptr), shape))
         return matrices[0] if n_outputs == 1 else matrices
     if len(used) < n_features:
-        narrow, values = values, np.zeros((n_rows, n_outputs, *[width] * len(used_shape)))
-        grid: Any = (..., *np.ix_(*[places] * len(used_shape)))
+        narrow, values = values, module_of(values).zeros((n_rows, n_outputs, *[width] * len(used_shape)))
+        grid: Any = (..., *np.ix_(*[beside(places, values)] * len(used_shape)))
         values[grid] = narrow
     return values[:, 0] if n_outputs == 1 else values
 
@@ -107,5 +105,5 @@ def _store(singles: np.ndarray, pairs: np.ndarray | None, out: np.ndarray) -> No
         return
     halves = out[:, :, :-1, :-1]
     halves[:] = (pairs + pairs.transpose(0, 2, 1, 3)).transpose(3, 0, 1, 2) / 2
-    diagonal = np.arange(singles.shape[1])
+    diagonal = module_of(out).arange(singles.shape[1])
     halves[:, :, diagonal, diagonal] = singles.transpose(2, 0, 1) - halves.sum(axis=3)

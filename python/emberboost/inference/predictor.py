@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from emberboost.backends.cpu.walk import BLOCK, STEP, walk
 from emberboost.data import Features
+from emberboost.data.arrays import on_gpu
 from emberboost.data.categories import CategoryEncoder
 from emberboost.errors import DataError
 from emberboost.inference.sweeping import Sweeper, suits
@@ -36,9 +38,14 @@ class Predictor:
         self.sets = self._lay_out_sets()
         self.depths = self._measure_depths(is_split)
         self._encoder = CategoryEncoder(model.schema, self.features)
+        self._walkers: dict[int, Any] = {}  # By card.
 
     def prepare(self, features: Features) -> Iterator[np.ndarray]:
         """The rows in dense blocks of the used features, with categories numbered and NaN for missing."""
+        return self._blocks(self.encoded(features), self.features)
+
+    def encoded(self, features: Features) -> Features:
+        """The rows, checked and with categories numbered."""
         schema = self.model.schema
         if features.n_features != schema.n_features:
             raise DataError(
@@ -50,38 +57,49 @@ class Predictor:
                 raise DataError(
                     f"The model knows {schema.describe(feature)} as a number, but got categories: give numbers."
                 )
-        return self.blocks(self._encoder.encode(features), self.features)
+        return self._encoder.encode(features)
 
-    def blocks(self, features: Features, places: np.ndarray) -> Iterator[np.ndarray]:
-        """As `prepare`, for rows whose categories are already numbered and which hold the used features at `places`."""
+    def add_margins(
+        self,
+        features: Features,
+        places: np.ndarray,
+        rounds: range,
+        margins: np.ndarray,
+        leaves: np.ndarray | None = None,
+    ) -> None:
+        """Add some rounds' trees to (n_rows, n_outputs) margins; note each row's leaf in each tree if asked.
+
+        The encoded rows hold the used features at `places`. The work is done on the device that holds the margins.
+        """
+        trees = slice(rounds.start * self.model.n_outputs, rounds.stop * self.model.n_outputs)
+        if on_gpu(margins) and features.indices is None:  # It reads the used features where they lie.
+            self._walk_on_gpu(features.values, places, trees, margins, leaves)
+            return
+        start = 0
+        for block in self._blocks(features, places):
+            rows = slice(start, start := start + len(block))
+            own_leaves = None if leaves is None else leaves[rows]
+            if on_gpu(margins):
+                self._walk_on_gpu(block, np.arange(len(places)), trees, margins[rows], own_leaves)
+            elif leaves is None and len(block) >= _SWEPT_ROWS and self._sweeper:
+                self._sweeper.add_margins(block, trees, margins[rows])
+            else:
+                forest = self.steps, self.sets, self.values, self.roots[trees], self.depths[trees]
+                walk(block, *forest, np.empty(BLOCK, np.uint32), margins[rows], own_leaves)
+
+    def _blocks(self, features: Features, places: np.ndarray) -> Iterator[np.ndarray]:
         if features.indices is not None:
             features, places = features.narrowed(places), np.arange(len(places))
         step = max(BLOCK, _BLOCK_VALUES // max(1, len(self.features)))
         for start in range(0, features.n_rows, step):
             yield features.span(start, start + step).narrowed(places).to_dense().values
 
-    def add_margins(
-        self, blocks: Iterator[np.ndarray], rounds: range, margins: np.ndarray, leaves: np.ndarray | None = None
-    ) -> None:
-        """Add some rounds' trees to (n_rows, n_outputs) margins; note each row's leaf in each tree if asked."""
-        trees = slice(rounds.start * self.model.n_outputs, rounds.stop * self.model.n_outputs)
-        start = 0
-        for block in blocks:
-            rows = slice(start, start := start + len(block))
-            if leaves is None and len(block) >= _SWEPT_ROWS and self._sweeper:
-                self._sweeper.add_margins(block, trees, margins[rows])
-                continue
-            walk(
-                block,
-                self.steps,
-                self.sets,
-                self.values,
-                self.roots[trees],
-                self.depths[trees],
-                np.empty(BLOCK, np.uint32),
-                margins[rows],
-                None if leaves is None else leaves[rows],
-            )
+    def _walk_on_gpu(self, matrix: np.ndarray, places: np.ndarray, trees: slice, margins: Any, leaves: Any) -> None:
+        from emberboost.backends.cuda.scoring import Walker  # It needs CuPy.
+
+        if (card := margins.device.id) not in self._walkers:
+            self._walkers[card] = Walker(self.steps, self.sets, self.values, self.roots, self.depths)
+        self._walkers[card].add_margins(matrix, places, trees, margins, leaves)
 
     @cached_property
     def _sweeper(self) -> Sweeper | None:

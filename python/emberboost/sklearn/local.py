@@ -27,6 +27,7 @@ from emberboost.training.plan import Plan
 
 class _Local(Estimator):
     n_jobs: int | None
+    device: str
 
     def _train(self, settings: Settings, rows: Rows, eval_sets: Mapping[str, Rows], start: Model | None) -> Booster:
         batches, columns = to_batches(rows, eval_sets, settings, start)
@@ -43,7 +44,7 @@ class _Local(Estimator):
                     f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {n_features} features as "
                     "input: pass those of training."
                 )
-        scores = self.booster_.predict(X, output, iteration_range=rounds, base_margin=base_margin, n_jobs=self.n_jobs)
+        scores = self.booster_.predict(X, output, rounds, base_margin, self.n_jobs, self.device)
         return finish(scores) if finish else scores
 
 

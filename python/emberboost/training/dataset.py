@@ -109,7 +109,7 @@ class Encoded:
 
         def add(part: Part) -> None:
             own = margins[:, part.rows].T.copy()
-            predictor.add_margins(predictor.blocks(self._read(part), places), range(model.n_rounds), own)
+            predictor.add_margins(self._read(part), places, range(model.n_rounds), own)
             margins[:, part.rows] = own.T
 
         self._team.row_threads.map(add, self._loaded.parts)

@@ -30,6 +30,16 @@ def train_many(
     batches: Iterable[Batch], fits: Sequence[tuple[Plan, Monitor]], resources: Resources, comm: Communicator
 ) -> list[Model]:
     """Fits of one task, device, columns and `missing`. Rows are read once, and bins shared where they can be."""
+    with working_on(fits[0][0].settings.device, resources.gpu) as device, Pool(resources.n_threads) as threads:
+        models = _train_all(batches, fits, resources, Team(comm, threads, device))
+        if resources.gpu is not None:  # The cluster may give the card to another process next.
+            device.release()
+    return models
+
+
+def _train_all(
+    batches: Iterable[Batch], fits: Sequence[tuple[Plan, Monitor]], resources: Resources, team: Team
+) -> list[Model]:
     sharing: dict[Any, list[int]] = {}
     for index, (plan, _) in enumerate(fits):
         sharing.setdefault(
@@ -37,12 +47,7 @@ def train_many(
         ).append(index)
     models: dict[int, Model] = {}
     budget = Budget(resources)
-    with (
-        working_on(fits[0][0].settings.device, resources.gpu) as device,
-        Pool(resources.n_threads) as threads,
-        FeatureStore(budget.for_raw_rows, resources.spill_dir) as raw,
-    ):
-        team = Team(comm, threads, device)
+    with FeatureStore(budget.for_raw_rows, resources.spill_dir) as raw:
         loaded = load(batches, fits[0][0].columns, raw, team)
         for indices in sharing.values():
             is_last = len(models) + len(indices) == len(fits)

@@ -43,7 +43,7 @@ def load(batches: Iterable[Batch], described: Columns, store: FeatureStore, team
     widths, is_sparse, n_weightless = set(), True, 0
     named: list[set[int]] = [set() for _ in names]
     for batch in batches:
-        batch = batch if team.device.is_gpu else batch.on_host()
+        batch = batch.from_gpu(team.device.xp.asarray if team.device.is_gpu else to_host)
         _check_lengths(batch, described)
         if batch.features.n_rows == 0:
             continue

@@ -37,9 +37,8 @@ class RowSet:
         """Each class's share of the weight."""
         n_classes = len(self.dataset.targets.classes or ())
         # The whole weights are below 2**53 in all, so these float sums are exact.
-        labels, weights = self.label[0].astype(np.int64), self._whole_weights().astype(np.float64)
-        own = to_host(np.bincount(labels, weights, n_classes)) if self.n_rows else np.zeros(n_classes)
-        sums = self.team.comm.allreduce(own.astype(np.int64))
+        own = np.bincount(self.label[0].astype(np.int64), self._whole_weights().astype(np.float64), n_classes)
+        sums = self.team.comm.allreduce(to_host(own).astype(np.int64))
         return sums / sums.sum()
 
     @joint_property

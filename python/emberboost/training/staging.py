@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from emberboost.backends.cuda import uploads
+from emberboost.backends.cuda import memory
 from emberboost.data import Features
 from emberboost.data.arrays import on_gpu
 from emberboost.training.loading import Part
@@ -12,14 +12,14 @@ class Staged:
     """`parts` joins neighbouring batches. They stay on the device for later passes as far as there is room."""
 
     def __init__(self, read: Callable[[Part], Features], parts: Sequence[Part]) -> None:
-        self._read, self._room = read, uploads.free_bytes() // 2
+        self._read, self._room = read, memory.free_bytes() // 2
         self._runs: list[list[Part]] = []
         self._kept: dict[int, Features] = {}
         last, n_bytes = None, 0
         for part in parts:
             batch = read(part)
             kind = part.is_training, batch.values.dtype, batch.indices is None
-            if kind != last or on_gpu(batch.values) or n_bytes + batch.n_bytes > uploads.RUN_BYTES:
+            if kind != last or on_gpu(batch.values) or n_bytes + batch.n_bytes > memory.RUN_BYTES:
                 self._runs.append([])
                 n_bytes = 0
             self._runs[-1].append(part)
@@ -32,7 +32,7 @@ class Staged:
     def read(self, part: Part) -> Features:
         if part.index in self._kept:
             return self._kept[part.index]
-        joined = uploads.joined([self._read(own) for own in self._runs[part.index]])
+        joined = memory.joined([self._read(own) for own in self._runs[part.index]])
         if joined.n_bytes <= self._room:
             self._kept[part.index], self._room = joined, self._room - joined.n_bytes
         return joined

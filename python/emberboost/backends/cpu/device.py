@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from emberboost.backends.cpu import losses, ranking, selection, survey
+from emberboost.backends.cpu import losses, ranking, selection, shap, survey
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.dense import DenseHistograms
 from emberboost.backends.cpu.partition import choose_rows
@@ -31,10 +31,12 @@ def _growth(bins: Bins, threads: Pool, n_trees: int, sharing: Sharing) -> tuple[
 CPU = Device(
     xp=np,
     working=lambda _: nullcontext(),
+    release=lambda: None,
     put=to_host,
     losses=losses,
     ranking=ranking,
     selection=selection,
+    shap=shap,
     survey=survey,
     choose_rows=choose_rows,
     bins=Bins,

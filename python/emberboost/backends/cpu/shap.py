@@ -44,6 +44,27 @@ class Scratch(NamedTuple):
     slopes: np.ndarray  # (n_levels, n_points, 3): the change of slope, by state.
 
 
+class Trees(NamedTuple):
+    """The arguments of `explain` that describe the model."""
+
+    steps: np.ndarray
+    sets: np.ndarray | None
+    values: np.ndarray
+    edges: np.ndarray
+    roots: np.ndarray
+    n_points: np.ndarray
+    rules: np.ndarray
+
+
+def explain_block(
+    columns: np.ndarray, trees: Trees, n_levels: int, singles: np.ndarray, pairs: np.ndarray | None
+) -> None:
+    by_point = n_levels, trees.rules.shape[2], columns.shape[1]
+    states = np.empty((n_levels, columns.shape[1]), np.int64)
+    scratch = Scratch(states, np.empty(by_point), np.zeros(by_point), np.empty((*by_point[:2], 3)))
+    explain(columns, *trees, scratch, singles, pairs)
+
+
 @kernel
 def trace_paths(edges: np.ndarray) -> None:
     """Fill in edges that have their parent, feature and fraction. A root is its own parent."""

@@ -1,0 +1,59 @@
+"""Trees on the device, for scoring."""
+
+import cupy
+import numpy as np
+
+from emberboost.backends.cuda.memory import placed
+from emberboost.backends.cuda.modules import THREADS, card, module
+
+_TILE_BYTES = 2**16  # So that several blocks share a processor.
+
+
+class Walker:
+    """Its arguments are those of the CPU's `walk`."""
+
+    def __init__(
+        self, steps: np.ndarray, sets: np.ndarray | None, values: np.ndarray, roots: np.ndarray, depths: np.ndarray
+    ) -> None:
+        self._steps, self._feature_bits = steps, int(steps["feature"].max(initial=0)).bit_length()
+        self._sets = None if sets is None else cupy.asarray(sets)
+        self._values, self._roots, self._depths = map(cupy.asarray, (values, roots, depths))
+        self._tests: dict[np.dtype, cupy.ndarray] = {}
+
+    def add_margins(
+        self, matrix: np.ndarray, columns: np.ndarray, trees: slice, margins: cupy.ndarray, leaves: cupy.ndarray | None
+    ) -> None:
+        """`columns` says where in `matrix`, which may still be on the host, each used feature is."""
+        matrix = placed(matrix)
+        is_narrow = matrix.dtype == np.float32 and len(self._steps) << (self._feature_bits + 2) <= 2**32
+        key = np.dtype(np.uint32 if is_narrow else np.uint64)
+        if key not in self._tests:
+            self._tests[key] = cupy.asarray(self._laid_out(key))
+        row_bytes = max(1, len(columns)) * key.itemsize
+        is_tiled = 32 * row_bytes <= card().shared_bytes
+        n_rows = min(max(_TILE_BYTES // row_bytes & -32, 32), THREADS) if is_tiled else THREADS
+        roots, depths = self._roots[trees], self._depths[trees]
+        module("scoring.cu", Value=matrix.dtype, Key=key, TILED=is_tiled, HAS_SETS=self._sets is not None).launch(
+            "walk",
+            (max(1, -(-len(matrix) // n_rows)),),
+            THREADS,
+            *(len(matrix), matrix, matrix.shape[1], columns.astype(np.int32), len(columns), n_rows),
+            *(self._tests[key], self._feature_bits, self._sets, self._values, roots, depths, len(roots)),
+            *(margins.shape[1], margins, leaves),
+            shared=n_rows * row_bytes * is_tiled,
+        )
+
+    def _laid_out(self, key: np.dtype) -> np.ndarray:
+        steps, one = self._steps, key.type(1)
+        thresholds = steps["threshold"] + 0.0
+        if key == np.uint32:  # A float32 is at most a threshold exactly if it is at most the threshold rounded down.
+            with np.errstate(over="ignore"):
+                near = thresholds.astype(np.float32)
+                thresholds = np.where(near > thresholds, np.nextafter(near, np.float32(-np.inf)), near)
+        bits, sign = thresholds.view(key), one << key.type(8 * key.itemsize - 1)
+        missing_left, is_set = steps["missing_left"].astype(key), (steps["set_start"] != 0).astype(key)
+        keys = np.where(bits & sign, ~bits, bits | sign) + missing_left
+        words = steps["left"].astype(key) << key.type(self._feature_bits) | steps["feature"]
+        return np.column_stack(
+            [np.where(is_set, steps["set_start"], keys), (words << one | is_set) << one | missing_left]
+        )
