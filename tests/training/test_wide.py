@@ -8,7 +8,7 @@ import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emberboost.backends.cpu import sparse
+from emberboost.backends.cpu import placement, sparse
 from emberboost.backends.records import BYTE, SPARSE
 from emberboost.training import dataset
 from tests.training.fitting import fit, scattered
@@ -32,6 +32,10 @@ def long_tailed(n_rows, width, seed=0):
     return X, np.sin(ranks).sum(axis=1) + rng.normal(size=n_rows) / 4
 
 
+def mostly_sparse(sizes, density):
+    return np.where((np.arange(len(sizes)) < 9) & (density < 1), SPARSE, BYTE)
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6), st.integers(5, 300), st.sampled_from(SETTINGS), st.integers(1, 3))
 def test_the_sparse_store_gives_the_dense_stores_trees(seed, n_rows, given, n_workers):
@@ -44,7 +48,7 @@ def test_the_sparse_store_gives_the_dense_stores_trees(seed, n_rows, given, n_wo
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(dataset, "choose_stores", lambda sizes, _: np.full(len(sizes), BYTE))
         expected = fit("regression", X, y, **given)
-        patch.setattr(dataset, "choose_stores", lambda sizes, _: np.where(np.arange(len(sizes)) < 9, SPARSE, BYTE))
+        patch.setattr(dataset, "choose_stores", mostly_sparse)
         patch.setattr(sparse, "_BINS_A_THREAD", 8)
         found = fit("regression", X, y, shares=scattered(n_rows, n_workers, seed), threads=2, sparse=True, **given)
     assert found.to_bytes() == expected.to_bytes()
@@ -87,3 +91,19 @@ def test_a_rare_feature_that_carries_signal_is_found():
     X.indices[[80, 8000, 80_000]] = 49_999_999
     y[[10, 1000, 10_000]] += 100
     assert 49_999_999 in fit("regression", X, y, max_iter=1).importances()
+
+
+@pytest.mark.parametrize("given", [*SETTINGS, {"min_split_gain": 0.5, "max_depth": 9}, {"max_leaves": 40}])
+@pytest.mark.parametrize(("n_workers", "threads"), [(1, 1), (1, 3), (2, 2)])
+def test_lists_of_many_runs_give_the_dense_stores_trees(given, n_workers, threads, monkeypatch):
+    X, y = long_tailed(1500, 4000)
+    X.sum_duplicates()
+    X.data[X.indices % 5 == 0] *= np.random.default_rng(0).normal(size=np.count_nonzero(X.indices % 5 == 0))
+    X.data[::97] = np.nan
+    y, given = np.digitize(y, [-1, 1]), {**given, "max_iter": 4, "learning_rate": 0.7}
+    monkeypatch.setattr(sparse, "_BINS_A_THREAD", 8)
+    monkeypatch.setattr(sparse, "WORTH_A_THREAD", 1)
+    monkeypatch.setattr(placement, "_SHARD_ROWS", 400)
+    found = fit("classification", X, y, shares=scattered(len(y), n_workers), threads=threads, **given)
+    monkeypatch.setattr(dataset, "choose_stores", lambda sizes, _: np.full(len(sizes), BYTE))
+    assert found.to_bytes() == fit("classification", X, y, **given).to_bytes()

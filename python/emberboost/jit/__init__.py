@@ -1,7 +1,19 @@
 """How kernels are compiled, cached and run on threads."""
 
 from emberboost.jit.decorators import compile_seconds, inline, kernel
-from emberboost.jit.intrinsics import add_lanes, four_bytes, from_bits, i32, i64, prefetch, to_bits, u32, u64
+from emberboost.jit.intrinsics import (
+    add_lanes,
+    four_bytes,
+    from_bits,
+    i32,
+    i64,
+    lowest_bit,
+    prefetch,
+    select,
+    to_bits,
+    u32,
+    u64,
+)
 from emberboost.jit.pool import Pool, host_cores, usable_cores
 
 __all__ = [
@@ -15,7 +27,9 @@ __all__ = [
     "i64",
     "inline",
     "kernel",
+    "lowest_bit",
     "prefetch",
+    "select",
     "to_bits",
     "u32",
     "u64",

@@ -55,6 +55,24 @@ def four_bytes(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a uint64 that has one."""
+    return types.int64(types.uint64), lambda context, builder, _, given: builder.cttz(given[0], ir.IntType(1)(1))
+
+
+@intrinsic
+def select(_: Any, condition: Any, first: Any, second: Any) -> Any:
+    """`first if condition else second` for int64, which LLVM is told not to turn into a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading an element into the cache."""
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from emberboost.backends.cpu.sparse_bins import first_place
 from emberboost.jit import i64, inline, kernel, u32, u64
 from emberboost.objectives.arithmetic import clamp
 
@@ -33,7 +34,7 @@ def bin_sparse(
     cuts: np.ndarray,
     lengths: np.ndarray,
 ) -> np.ndarray:
-    """The places among all bins of some `Features.entries()`, without absent bins. `lengths` gets each row's count.
+    """The places of the sparse bins of some `Features.entries()`. `lengths` gets each row's count.
 
     `feature_of` is by column, and -1 for none; its last entry stands for all later columns.
     """
@@ -144,18 +145,21 @@ def _bin_entries(
                 1 if is_missing else feature["n_bins"],
             )
             widest = max(widest, i64(spans[i]))
-            owners[i] = feature["offset"] + feature["absent_bin"]
         while widest > 1:
             for i in range(len(own)):
                 half = spans[i] >> u32(1)
                 found[i] += half * u32(cuts[u64(found[i] + half - (half > 0))] < own[i])
                 spans[i] -= half
             widest -= widest >> 1
+        for i in range(len(own)):
+            f = owners[i]
+            own_bin, absent_bin = found[i] - features[f]["offset"], features[f]["absent_bin"]
+            found[i], owners[i] = first_place(features, f) + own_bin - (own_bin > absent_bin), own_bin != absent_bin
     n, at = u64(0), u64(0)
     for row in range(len(lengths)):
         before = n
         for _ in range(lengths[row]):
             places[n] = places[at]
-            n, at = n + u64(places[at] != chosen[at]), at + u64(1)
+            n, at = n + u64(chosen[at]), at + u64(1)
         lengths[row] = n - before
     return i64(n)

@@ -1,7 +1,7 @@
 """A worker's rows as bins, in three stores.
 
 Dense features are kept twice: by column for partitioning, and by row for histograms. By row, those with few bins share
-a byte, so that one update serves them all. Sparse features leave out their absent bin, and are kept as CSR and CSC.
+a byte, so that one update serves them all. Sparse features are kept as CSR and CSC.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from emberboost.backends.cpu.binning import DenseBinner, bin_sparse
-from emberboost.backends.cpu.splits import BIN_BITS
+from emberboost.backends.cpu.sparse_bins import SparseBins
 from emberboost.backends.records import BYTE, SHORT, SPARSE
 from emberboost.data import Features
 from emberboost.data.pages import Pages
-from emberboost.jit import Pool, kernel, u32, u64
+from emberboost.jit import Pool, kernel, u32
 
 BLOCK_BYTES = 32  # Of a row, read in one pass: their histograms fit L2 with room for the rows that stream by.
 _TILE = 256
@@ -43,8 +43,7 @@ class Bins:
             features["place"][chosen] = np.arange(len(chosen))
         n_bytes, n_shorts = map(len, self.by_store)
         self.n_dense = n_bytes + n_shorts
-        n_sparse = len(features) - self.n_dense
-        features["place"][self.n_dense :] = np.arange(n_sparse)
+        features["place"][self.n_dense :] = np.arange(len(features) - self.n_dense, dtype=np.int32)
         self.n_dense_bins = self.n_pooled_bins = int(features["size"][: self.n_dense].sum())
         self.packed, self.blocks = _pack(features[self.by_store[BYTE]], n_rows)
         # Histograms read all of the rows for every tree, and splits only some columns, so rows get the memory first.
@@ -55,38 +54,26 @@ class Bins:
         self.short_columns = pages.zeros((n_shorts, n_rows), np.uint16)
         self._binners = [DenseBinner(features[self.by_store[store]], cuts) for store in (BYTE, SHORT)]
         self.short_offsets = features["offset"][self.by_store[SHORT]]
-        self.row_starts = np.zeros(n_rows + 1 if n_sparse else 1, np.int64)
-        self.entries = np.empty(0, np.uint32)  # Each is a bin's place among the sparse bins.
-        self.sparse_keys = np.empty(0, np.int64)  # By that place: the bin's key in a list.
-        self.column_starts = np.zeros(n_sparse + 1, np.int64)
-        self.column_rows, self.column_bins = np.empty(0, np.uint32), np.empty(0, np.uint16)
+        self.sparse = SparseBins(features, self.n_dense, n_rows, pages)
 
     def fill(
         self, read: Callable[[int], Features], starts: Sequence[int], sources: np.ndarray, most_entries: int, pool: Pool
     ) -> None:
         """Bin batch i, `read(i)`, into the rows from `starts[i]`. `sources` gives each feature's column in a batch."""
-        sparse = np.arange(self.n_dense, len(self.features), dtype=np.int32)
+        sparse, step = self.sparse, 8 * pool.n_threads
         feature_of = np.full(sources.max(initial=0) + 2, -1, np.int32)
-        feature_of[sources[sparse]] = sparse
-        self.entries, n_entries = self._pages.zeros((most_entries,), np.uint32), 0
+        feature_of[sources[self.n_dense :]] = np.arange(self.n_dense, len(self.features), dtype=np.int32)
 
         def fill_one(index: int) -> np.ndarray:
             batch, start = read(index), starts[index]
             self._fill_dense(batch, start, sources)
-            if not len(sparse):
-                return self.entries[:0]
-            lengths = self.row_starts[start + 1 : start + 1 + batch.n_rows]
-            places = bin_sparse(batch.entries(), batch.absent, feature_of, self.features, self.cuts, lengths)
-            return places - np.uint32(self.n_dense_bins)
+            if not sparse.n_features:
+                return sparse.entries
+            lengths = sparse.row_starts[start + 1 : start + 1 + batch.n_rows]
+            return bin_sparse(batch.entries(), batch.absent, feature_of, self.features, self.cuts, lengths)
 
-        for first in range(0, len(starts), 8 * pool.n_threads):
-            for entries in pool.map(fill_one, range(first, min(len(starts), first + 8 * pool.n_threads))):
-                n_entries += len(entries)
-                self.entries[n_entries - len(entries) : n_entries] = entries
-        if len(sparse):
-            self.entries = self.entries[:n_entries]
-            np.cumsum(self.row_starts, out=self.row_starts)
-            self._transpose()
+        groups = (range(first, min(len(starts), first + step)) for first in range(0, len(starts), step))
+        sparse.fill((entries for group in groups for entries in pool.map(fill_one, group)), most_entries)
 
     def _fill_dense(self, batch: Features, start: int, sources: np.ndarray) -> None:
         for store, out in ((BYTE, self.byte_columns), (SHORT, self.short_columns)):
@@ -97,16 +84,6 @@ class Bins:
                 self._binners[store].write(matrix.values, columns, out, start)
         _pack_rows(self.byte_columns, start, start + batch.n_rows, self.blocks, self.packed, self.codes)
         self.short_rows[start : start + batch.n_rows] = self.short_columns[:, start : start + batch.n_rows].T
-
-    def _transpose(self) -> None:
-        sparse, n_bins = self.features[self.n_dense :], len(self.cuts) - self.n_dense_bins
-        firsts = (np.arange(self.n_dense, len(self.features)) << BIN_BITS) - (sparse["offset"] - self.n_dense_bins)
-        self.sparse_keys = np.zeros(-(-n_bins // 8) * 8, np.int64)
-        self.sparse_keys[:n_bins] = np.repeat(firsts, sparse["size"])
-        self.sparse_keys[:n_bins] += np.arange(n_bins)
-        self.column_rows, self.column_bins = (self._pages.zeros(self.entries.shape, t) for t in (np.uint32, np.uint16))
-        arrays = self.column_starts, self.column_rows, self.column_bins
-        _transpose(self.row_starts, self.entries, self.sparse_keys, self.n_dense, *arrays)
 
 
 def _pack(features: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -143,25 +120,3 @@ def _pack_rows(
                 out = codes[blocks[b]["start"] + first * width + packed[p]["byte"] :]
                 for i in range(len(bins)):
                     out[u32(i * width)] += bins[i] * stride
-
-
-@kernel
-def _transpose(
-    row_starts: np.ndarray,
-    entries: np.ndarray,
-    keys: np.ndarray,
-    n_dense: int,
-    column_starts: np.ndarray,
-    column_rows: np.ndarray,
-    column_bins: np.ndarray,
-) -> None:
-    for entry in range(len(entries)):
-        column_starts[u64((keys[entries[entry]] >> BIN_BITS) - n_dense)] += 1
-    for place in range(1, len(column_starts)):
-        column_starts[place] += column_starts[place - 1]
-    for row in range(len(row_starts) - 2, -1, -1):
-        for entry in range(row_starts[row], row_starts[row + 1]):
-            key = keys[entries[entry]]
-            column = u64((key >> BIN_BITS) - n_dense)
-            column_starts[column] -= 1
-            column_rows[column_starts[column]], column_bins[column_starts[column]] = row, key & ((1 << BIN_BITS) - 1)

@@ -1,24 +1,119 @@
-"""Kernels for the histograms of sparse features, which are sorted lists of the bins that have rows.
+"""Kernels that sum the histograms of sparse features, which are sorted lists of the bins that have rows.
 
-A list is (n, 1 + n_lanes) int64: a key, `feature << BIN_BITS | bin`, and the bin's sums. It leaves out each feature's
+A list is (n, 1 + n_lanes) int64: a key, `place << 32 | owners[place]`, and the bin's sums. It leaves out each feature's
 absent bin, which holds whatever the feature's other bins lack of the node's sums. So a node costs in proportion to its
-stored entries, however many features there are.
+stored entries, however many features there are. Lists share an array, in which each has a *span*: its start and stop.
+
+Lists are made, added and subtracted through a scratch with room for every place, which takes no search and no branch.
 """
 
 import numpy as np
 
 from emberboost.backends.cpu.histograms import quantised
-from emberboost.backends.cpu.splits import BIN_BITS, RUN, score_run, settle
-from emberboost.jit import add_lanes, i64, inline, kernel, prefetch, u64
+from emberboost.jit import add_lanes, i64, inline, kernel, lowest_bit, prefetch, select, u32, u64
 
-KEY_BITS = 48  # On the way between workers, the bits above these give a bin's job.
-_BIN_MASK = (1 << BIN_BITS) - 1
 _AHEAD = 8
 
 
+@inline
+def feature_of(key: int) -> int:
+    return u64(u32(key)) >> u64(1)
+
+
+@inline
+def first_from(bins: np.ndarray, place: int) -> int:
+    """Where a list reaches a place."""
+    low, high = 0, len(bins)
+    while low < high:
+        middle = (low + high) >> 1
+        is_before = bins[u64(middle), 0] >> 32 < place
+        low, high = select(is_before, middle + 1, low), select(is_before, high, middle)
+    return low
+
+
 @kernel
-def scatter(
-    task: np.ndarray,
+def room_for(tasks: np.ndarray, ranges: np.ndarray, rows: np.ndarray, row_starts: np.ndarray, n_places: int) -> int:
+    """The most bins that the tasks' lists can have. Each task's own number takes the place of its slot."""
+    total = 0
+    for t in range(len(tasks)):
+        n = 0
+        for shard in range(tasks[t, 2], tasks[t, 3]):
+            for at in range(ranges[tasks[t, 0], shard, 0], ranges[tasks[t, 0], shard, 1] if n < n_places else 0):
+                n += row_starts[rows[u64(at)] + u64(1)] - row_starts[rows[u64(at)]]
+        tasks[t, 1] = min(n, n_places)
+        total += tasks[t, 1]
+    return total
+
+
+@inline
+def _mark(marks: np.ndarray, place: int) -> None:
+    marks[place >> u64(6)] |= u64(1) << (place & u64(63))
+
+
+@inline
+def _scatter(
+    own: np.ndarray,
+    pairs: np.ndarray,
+    scales: tuple[np.float32, np.float32],
+    counted: tuple[int, ...],
+    entries: np.ndarray,
+    row_starts: np.ndarray,
+    sums: np.ndarray,
+    marks: np.ndarray,  # Empty if all are set.
+) -> None:
+    for i in range(len(own)):
+        ahead = own[u64(min(i + _AHEAD, len(own) - 1))]
+        prefetch(row_starts, own[u64(min(i + 2 * _AHEAD, len(own) - 1))])
+        prefetch(pairs, 2 * ahead)
+        prefetch(entries, row_starts[ahead])
+        prefetch(entries, row_starts[ahead + u64(1)])
+        lanes = quantised(pairs, own[i], scales) + counted
+        for entry in range(u64(row_starts[own[i]]), u64(row_starts[own[i] + u64(1)])):
+            place = u64(entries[entry])
+            add_lanes(sums, i64(place) * (2 + len(counted)), lanes)
+            if len(marks):
+                _mark(marks, place)
+
+
+@inline
+def _gather(
+    sums: np.ndarray, marks: np.ndarray, places: tuple[int, int], owners: np.ndarray, n_lanes: int, out: np.ndarray
+) -> int:
+    """Move the marked bins that have rows from the scratch to a list."""
+    n = u64(0)
+    for word in range(u64(places[0] >> 6), u64((places[1] + 63) >> 6)):
+        marked = marks[word]
+        while marked:
+            place = 64 * i64(word) + lowest_bit(marked)
+            at, marked, marks[word] = u64(place * n_lanes), marked & (marked - u64(1)), 0
+            out[n, 0], has_rows = place << 32 | i64(owners[u64(place)]), sums[at + u64(1)] != 0
+            for lane in range(n_lanes):
+                out[n, 1 + lane], sums[at + u64(lane)] = sums[at + u64(lane)], 0
+            n += u64(has_rows)
+    return i64(n)
+
+
+@inline
+def _pack(bins: np.ndarray, tree: np.void, n_lanes: int) -> int:
+    """Drop the empty bins, and the features whose stored rows are too few for a leaf. Returns the list's new length."""
+    n, n_before, previous, h, rows, min_h, min_rows = 0, 0, -1, 0, 0, tree["min_h"], tree["min_rows"]
+    for i in range(len(bins)):
+        is_new, previous, bin_h = feature_of(bins[i, 0] ^ previous) != 0, bins[i, 0], bins[i, 2]
+        n = select(is_new & ((h < min_h) | ((n_lanes == 3) & (rows < min_rows))), n_before, n)
+        n_before, h, rows = (
+            select(is_new, n, n_before),
+            select(is_new, 0, h) + bin_h,
+            select(is_new, 0, rows) + bins[i, n_lanes],
+        )
+        for lane in range(1 + n_lanes):
+            bins[u64(n), lane] = bins[i, lane]
+        n += bin_h != 0
+    return n
+
+
+@kernel
+def sum_up(
+    jobs: np.ndarray,
     nodes: np.ndarray,
     trees: np.ndarray,
     ranges: np.ndarray,
@@ -27,177 +122,69 @@ def scatter(
     counted: tuple[int, ...],
     entries: np.ndarray,
     row_starts: np.ndarray,
-    sums: np.ndarray,  # Zeroed scratch: lanes for every sparse bin.
-    marks: np.ndarray,  # Zeroed uint8 scratch, by sparse bin.
+    owners: np.ndarray,
+    sums: np.ndarray,  # Zeroed scratch: lanes for every place.
+    marks: np.ndarray,  # Zeroed uint64 scratch: a bit for every place.
+    tasks: np.ndarray,  # As `room_for` left them.
+    given: np.ndarray,
+    given_spans: np.ndarray,  # (n_sources, n_jobs, 2)
+    places: tuple[int, int],  # The first, and the one to stop before. With any tasks, all.
+    out: np.ndarray,
+    top: int,
+    spans: np.ndarray,
+    by_slot: bool,
 ) -> int:
-    """Sum a task's rows into the scratch, and return the number of their entries."""
-    n_lanes, node, n_entries = 2 + len(counted), task[0], 0
-    tree = trees[nodes[node]["tree"]]
-    pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"])
-    for shard in range(task[2], task[3]):
-        own = rows[ranges[node, shard, 0] : ranges[node, shard, 1]]
-        for i in range(len(own)):
-            ahead = own[u64(min(i + _AHEAD, len(own) - 1))]
-            prefetch(row_starts, own[u64(min(i + 2 * _AHEAD, len(own) - 1))])
-            prefetch(pairs, 2 * ahead)
-            prefetch(entries, row_starts[ahead])
-            prefetch(entries, row_starts[ahead + u64(1)])
-            lanes = quantised(pairs, own[i], scales) + counted
-            first, stop = u64(row_starts[own[i]]), u64(row_starts[own[i] + u64(1)])
-            for entry in range(first, stop):
-                place = entries[entry]
-                add_lanes(sums, place * n_lanes, lanes)
-                marks[place] = 1
-            n_entries += i64(stop - first)
-    return n_entries
+    """For each job, sum its tasks' rows and its given lists into `out`, from row `top`. Returns the new top.
 
-
-@kernel
-def gather(sums: np.ndarray, words: np.ndarray, keys: np.ndarray, counted: tuple[int, ...], out: np.ndarray) -> int:
-    """Move the scratch's marked bins to a list. `words` is `marks` as uint64; `out` needs one spare row."""
-    n_lanes, n = 2 + len(counted), u64(0)
-    for word in range(len(words)):
-        marked = words[word]
-        if marked:
-            words[word] = 0
-            for k in range(8):
-                place = 8 * word + k
-                out[n, 0] = keys[place]
-                for lane in range(n_lanes):
-                    out[n, 1 + lane], sums[place * n_lanes + lane] = sums[place * n_lanes + lane], 0
-                n += (marked >> u64(8 * k)) & u64(1)
-    return i64(n)
-
-
-@kernel
-def merge(first: np.ndarray, second: np.ndarray, counted: tuple[int, ...], out: np.ndarray) -> int:
-    """The sum of two lists."""
-    i, j, n = u64(0), u64(0), u64(0)
-    while i < len(first) and j < len(second):
-        a, b = first[i, 0], second[j, 0]
-        out[n, 0] = min(a, b)
-        for lane in range(1, 3 + len(counted)):
-            out[n, lane] = first[i, lane] * (a <= b) + second[j, lane] * (b <= a)
-        i, j, n = i + u64(a <= b), j + u64(b <= a), n + u64(1)
-    rest = first[i:] if i < len(first) else second[j:]
-    for k in range(len(rest)):
-        for lane in range(3 + len(counted)):
-            out[n + u64(k), lane] = rest[k, lane]
-    return i64(n) + len(rest)
-
-
-@kernel
-def subtract(whole: np.ndarray, part: np.ndarray, counted: tuple[int, ...]) -> None:
-    """In place. Bins of `part` that `whole` has dropped are passed over."""
-    at = 0
-    for j in range(len(part)):
-        key, step = part[j, 0], 1
-        while at + step < len(whole) and whole[u64(at + step), 0] <= key:
-            at, step = at + step, 2 * step
-        while step > 1:
-            step >>= 1
-            at += step * (at + step < len(whole) and whole[u64(at + step), 0] <= key)
-        if at < len(whole) and whole[u64(at), 0] == key:
-            for lane in range(1, 3 + len(counted)):
-                whole[u64(at), lane] -= part[j, lane]
-
-
-@inline
-def _offer(left: np.ndarray, n: int, sums: tuple[int, int, int], name: int) -> int:
-    left[0, n], left[1, n], left[2, n], left[3, n] = sums[0], sums[1], sums[2], name
-    return n + u64(1)
-
-
-@inline
-def _plus(sums: tuple[int, int, int], bins: np.ndarray, at: int, n_lanes: int) -> tuple[int, int, int]:
-    return sums[0] + bins[at, 1], sums[1] + bins[at, 2], sums[2] + bins[at, n_lanes]
-
-
-@inline
-def _offer_feature(
-    bins: np.ndarray,
-    first: int,
-    stop: int,
-    absent: tuple[int, int, int],
-    feature: np.void,
-    left: np.ndarray,
-    n: int,
-    n_lanes: int,
-) -> int:
-    """Add to `left` the candidates of the feature whose bins are those from `first` to `stop`, in the dense order."""
-    missing, last = (0, 0, 0), stop - u64(1)
-    if feature["absent_bin"] == feature["n_bins"]:
-        missing, absent = absent, missing
-    elif bins[last, 0] & _BIN_MASK == feature["n_bins"]:
-        missing, stop = _plus(missing, bins, last, n_lanes), last
-    for missing_left in range(1 + (missing[1] > 0)):
-        sums, before = missing if missing_left else (0, 0, 0), n
-        name, is_due = (2 * (bins[first, 0] >> BIN_BITS) + missing_left) << BIN_BITS, absent[1] > 0
-        for at in range(first, stop + u64(1)):
-            found = bins[at, 0] & _BIN_MASK if at < stop else _BIN_MASK
-            if is_due and found > feature["absent_bin"]:
-                sums, is_due = (sums[0] + absent[0], sums[1] + absent[1], sums[2] + absent[2]), False
-                n = _offer(left, n, sums, name + feature["absent_bin"])
-            if at < stop:
-                sums = _plus(sums, bins, at, n_lanes)
-                n = _offer(left, n, sums, name + found)
-        n -= u64(n > before and (missing[1] == 0 or missing_left == 1))  # The last candidate has no rows on its right.
-    return n
-
-
-@kernel
-def search(
-    bins: np.ndarray,
-    node_index: int,
-    nodes: np.ndarray,
-    trees: np.ndarray,
-    counted: tuple[int, ...],
-    features: np.ndarray,
-    signs: np.ndarray,
-    mask: np.ndarray,  # Of allowed features; empty if all are.
-    left: np.ndarray,
-    splits: np.ndarray,  # The first, which is zeroed, takes the result.
-) -> int:
-    """Find a node's best split. The list is packed in place, without its empty bins and without the features whose
-    stored rows are too few for a leaf, here or anywhere below. Returns its new length."""
-    node, split, n_lanes = nodes[node_index], splits[0], 2 + len(counted)
-    tree, at, kept, n, sign = trees[node["tree"]], u64(0), u64(0), u64(0), 0
-    while True:
-        is_over = at == len(bins)
-        f = u64(0) if is_over else u64(bins[at, 0] >> BIN_BITS)
-        if is_over or n >= RUN or signs[f] != sign:
-            score_run(left, i64(n), node, tree, sign, n_lanes, split)
-            if is_over:
-                break
-            n, sign = u64(0), i64(signs[f])
-        first, stored = kept, (0, 0, 0)
-        while at < len(bins) and u64(bins[at, 0] >> BIN_BITS) == f:
-            stored = _plus(stored, bins, at, n_lanes)
-            for lane in range(1 + n_lanes):
-                bins[kept, lane] = bins[at, lane]
-            at, kept = at + u64(1), kept + u64(bins[at, 2] != 0)
-        if stored[1] < tree["min_h"] or (n_lanes == 3 and stored[2] < tree["min_rows"]):
-            kept = first
-        elif len(mask) == 0 or mask[f]:
-            absent = node["g"] - stored[0], node["h"] - stored[1], node["n"] - stored[2]
-            found, feature = bins[first, 0] & _BIN_MASK, features[f]
-            if kept - first == u64(1) and feature["absent_bin"] < found < feature["n_bins"]:  # Most of a long tail.
-                n = _offer(left, n, absent, (2 * i64(f) << BIN_BITS) + feature["absent_bin"])
-            else:
-                n = _offer_feature(bins, first, kept, absent, feature, left, n, n_lanes)
-
-    if split["gain"] > 0:
-        feature, low, high = features[split["feature"]], 0, i64(kept)
-        while low < high:
-            middle = (low + high) >> 1
-            low, high = (middle + 1, high) if bins[middle, 0] >> BIN_BITS < split["feature"] else (low, middle)
-        following, absent_h, has_missing = i64(feature["n_bins"]), node["h"], False
-        while low < i64(kept) and bins[low, 0] >> BIN_BITS == split["feature"]:
-            found = bins[low, 0] & _BIN_MASK
-            following = min(following, found) if found > split["bin"] else following
-            absent_h, has_missing, low = absent_h - bins[low, 2], found == feature["n_bins"], low + 1
-        if absent_h > 0:
-            following = min(following, feature["absent_bin"]) if feature["absent_bin"] > split["bin"] else following
-            has_missing |= feature["absent_bin"] == feature["n_bins"]
-        settle(split, feature, following, has_missing)
-    return i64(kept)
+    `spans` gets the lists by job, or else `by_slot`; then each is also subtracted from the derived node's, in `out`.
+    One more row of `out` is written to than is used.
+    """
+    n_lanes, t = 2 + len(counted), 0
+    for j in range(len(jobs)):
+        node, derived, start = jobs[j, 0], jobs[j, 1] if by_slot else -1, top
+        has_rows = t < len(tasks) and tasks[t, 0] == node
+        most = tasks[t, 1] if has_rows else 0
+        if has_rows:
+            tree, n_marks = trees[nodes[node]["tree"]], len(marks)
+            if tasks[t, 1] == places[1]:  # With more entries than places, looking at all is the quicker.
+                for word in range(len(marks)):
+                    marks[word] = ~u64(0)
+                n_marks = 0
+            pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"])
+            for shard in range(tasks[t, 2], tasks[t, 3]):
+                own = rows[ranges[node, shard, 0] : ranges[node, shard, 1]]
+                _scatter(own, pairs, scales, counted, entries, row_starts, sums, marks[:n_marks])
+            t += 1
+        is_copy = len(given_spans) == 1 and derived < 0
+        for source in range(len(given_spans)):
+            bins = given[given_spans[source, j, 0] : given_spans[source, j, 1]]
+            most += len(bins)
+            for i in range(u64(first_from(bins, places[0])), u64(first_from(bins, places[1]))):
+                if is_copy:
+                    for lane in range(1 + n_lanes):
+                        out[u64(top), lane] = bins[i, lane]
+                    top += 1
+                else:
+                    for lane in range(n_lanes):
+                        sums[u64((bins[i, 0] >> 32) * n_lanes + lane)] += bins[i, 1 + lane]
+                    _mark(marks, u64(bins[i, 0] >> 32))
+        whole = out[:0]
+        if derived >= 0:
+            span = spans[nodes[derived]["slot"]]
+            if span[2]:
+                span[1] = span[0] + _pack(out[span[0] : span[1]], trees[nodes[node]["tree"]], n_lanes)
+            whole = out[span[0] : span[1]]
+        is_slight = 16 * most < len(whole)  # Then it is quicker to look each bin up.
+        for k in range(0 if is_slight else len(whole)):
+            at = u64((whole[k, 0] >> 32) * n_lanes)
+            for lane in range(n_lanes):
+                whole[k, 1 + lane] -= sums[at + u64(lane)]
+        if has_rows or (len(given_spans) and not is_copy):
+            top += _gather(sums, marks, places, owners, n_lanes, out[top:])
+        for k in range(start, top if is_slight else 0):
+            at = u64(min(first_from(whole, out[k, 0] >> 32), len(whole) - 1))
+            for lane in range(1, 1 + n_lanes):
+                whole[at, lane] -= out[k, lane] * (whole[at, 0] == out[k, 0])
+        index = nodes[node]["slot"] if by_slot else j
+        spans[index, 0], spans[index, 1] = start, top
+    return top

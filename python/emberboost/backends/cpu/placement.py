@@ -23,7 +23,9 @@ class Placement:
         self._goes_left = [np.zeros(most_bins + 64, np.uint8) for _ in parts]
         self._has_short, self._has_sparse = len(bins.short_offsets) > 0, bins.n_dense < len(bins.features)
         self._marks = [np.zeros(bins.n_rows if self._has_sparse else 0, np.uint8) for _ in parts]
-        self._row_cost = 2 + (bins.codes.size / 3 + bins.short_rows.size + len(bins.entries)) / max(1, bins.n_rows)
+        self._row_cost = 2 + (bins.codes.size / 3 + bins.short_rows.size + len(bins.sparse.entries)) / max(
+            1, bins.n_rows
+        )
 
     def start_round(self, order: np.ndarray, n_chosen: int, gradients: np.ndarray) -> None:
         """`order` lists the round's sampled rows and then all others, each part ascending."""
@@ -84,7 +86,7 @@ class Placement:
     def partition(self, parents: np.ndarray, nodes: np.ndarray, found: np.ndarray) -> np.ndarray:
         bins = self._bins
         shorts = bins.short_columns if self._has_short else None
-        sparse = (bins.column_starts, bins.column_rows, bins.column_bins) if self._has_sparse else None
+        sparse = bins.sparse.columns if self._has_sparse else None
         n_parts = (
             self._threads.n_parts(np.diff(self._ranges[parents]).sum(), WORTH_A_THREAD) if len(self._shards) > 1 else 1
         )

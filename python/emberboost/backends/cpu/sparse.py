@@ -1,113 +1,140 @@
 """The histograms of the sparse features: for each slot, a list of the bins that have rows."""
 
-from bisect import bisect_left
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from emberboost.backends.cpu import lists
+from emberboost.backends.cpu import list_splits, lists
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.placement import Placement
 from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned_zeros, candidate_buffer, even_spans
-from emberboost.backends.cpu.splits import BIN_BITS
+from emberboost.backends.cpu.sparse_bins import first_place
 from emberboost.backends.records import SPLIT, Allowed, Sharing
 from emberboost.jit import Pool
 
 _BINS_A_THREAD = 2**15
+_NO_TASKS = np.empty((0, 4), np.int64)
+
+
+class _Shelf:
+    """The kept lists of some features, one after another up to `top`, and their spans by slot."""
+
+    def __init__(self, n_slots: int, width: int) -> None:
+        self.bins, self.spans, self.top = np.empty((0, width), np.int64), np.zeros((n_slots + 1, 3), np.int64), 0
+
+    def clear(self) -> None:
+        """A new array takes no memory until it is written to, which leaves room for the roots' exchange."""
+        shape, self.top = self.bins.shape, 0
+        del self.bins
+        self.bins = np.empty(shape, np.int64)
+
+    def make_room(self, n: int, jobs: np.ndarray, nodes: np.ndarray) -> None:
+        if self.top + n < len(self.bins):
+            return
+        kept = np.setdiff1d(nodes["slot"][nodes["slot"] >= 0], nodes["slot"][jobs[:, 0]])
+        old, width, needed = self.bins, self.bins.shape[1], int(np.diff(self.spans[kept, :2]).sum()) + n
+        if 8 * needed >= 7 * len(old):
+            self.bins = np.empty((needed * 3 // 2 + 1, width), np.int64)
+        source, target, self.top = old.reshape(-1), self.bins.reshape(-1), 0  # Flat runs are moved without a copy.
+        for start, stop, slot in sorted(zip(*self.spans[kept, :2].T.tolist(), kept.tolist(), strict=True)):
+            first, self.top = self.top, self.top + stop - start
+            target[first * width : self.top * width] = source[start * width : stop * width]
+            self.spans[slot, :2] = first, self.top
 
 
 class SparseHistograms:
-    """The features that this worker owns are shared out again among its threads, each of which keeps its own lists."""
+    """Threads share out the rows to build lists. To search, they share out the features that this worker owns."""
 
     are_lists = True
 
     def __init__(self, bins: Bins, placement: Placement, threads: Pool, sharing: Sharing) -> None:
-        self._bins, self._placement, self._threads, self._counted = bins, placement, threads, sharing.counted
-        features, self._width = bins.features, 3 + len(sharing.counted)
-        n_bins = -(-len(bins.sparse_keys) // 8) * 8
+        self._features, self._bins, self._placement, self._threads = bins.features, bins.sparse, placement, threads
+        self._counted, self._width, self._n_places = sharing.counted, 3 + len(sharing.counted), bins.sparse.n_places
+        n_words = -(-self._n_places // 64)
         self._scratch = [
-            (aligned_zeros((n_bins * (self._width - 1),)), np.zeros(n_bins, np.uint8)) for _ in range(threads.n_threads)
+            (aligned_zeros((64 * n_words * (self._width - 1),)), np.zeros(n_words, np.uint64))
+            for _ in range(threads.n_threads)
         ]
-        edges = even_spans(features, bins.n_dense, len(features), sharing.n_workers)
-        n_parts = threads.n_parts(n_bins / sharing.n_workers, _BINS_A_THREAD)
-        self._worker_keys = np.array(edges) << BIN_BITS
-        self._part_keys = (
-            np.array(even_spans(features, edges[sharing.rank], edges[sharing.rank + 1], n_parts)) << BIN_BITS
-        )
-        self._kept: list[dict[int, np.ndarray]] = [{} for _ in range(n_parts)]  # By slot.
-        self._left = [candidate_buffer(features) for _ in range(n_parts)]
-        self._built: list[list[np.ndarray]] = []  # By job: lists that are yet to be added together.
-        self._row_cost = 4 + 2 * len(bins.entries) / max(1, bins.n_rows)
+        edges = even_spans(bins.features, bins.n_dense, len(bins.features), sharing.n_workers)
+        n_parts = threads.n_parts(self._n_places / sharing.n_workers, _BINS_A_THREAD)
+        self._by_worker = self._places(edges)
+        self._by_part = self._places(even_spans(bins.features, edges[sharing.rank], edges[sharing.rank + 1], n_parts))
+        self._shelves = [_Shelf(sharing.n_slots, self._width) for _ in range(n_parts)]
+        self._buffers = [(candidate_buffer(bins.features), candidate_buffer(bins.features)) for _ in range(n_parts)]
+        self._row_cost = 4 + 2 * len(bins.sparse.entries) / max(1, bins.n_rows)
+        self._has_irregular = bins.sparse.has_irregular
+        # What is yet to be summed: tasks, and lists with their spans by source and job.
+        self._nothing = _NO_TASKS, np.empty((0, self._width), np.int64), np.empty((0, 0, 2), np.int64)
+        self._pending, self._room = self._nothing, 0
 
     def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int) -> None:
-        bins, in_use = self._bins, set(nodes["slot"].tolist())
-        self._kept = [{slot: own for slot, own in kept.items() if slot in in_use} for kept in self._kept]
-        tasks = self._placement.divide(
-            jobs, nodes, self._threads.n_parts(n_rows * self._row_cost, 2 * WORTH_A_THREAD), 0
-        )
-        by_node: dict[int, list[np.ndarray]] = {node: [] for node in jobs[:, 0].tolist()}
-        shared = nodes, trees, *self._placement.arrays, self._counted, bins.entries, bins.row_starts
+        if jobs[0, 0] == 0:
+            for shelf in self._shelves:
+                shelf.clear()
+        placement, bins, self._trees = self._placement, self._bins, trees
+        tasks = placement.divide(jobs, nodes, self._threads.n_parts(n_rows * self._row_cost, 2 * WORTH_A_THREAD), 0)
+        rooms = [lists.room_for(own, *placement.arrays[:2], bins.row_starts, self._n_places) for own in tasks]
+        if len(tasks) == len(self._shelves) == len(self._by_worker) == 1:  # The rows can go straight to the shelf.
+            self._pending, self._room = (tasks[0], *self._nothing[1:]), rooms[0]
+            return
+        tops = [0, *accumulate(room + 1 for room in rooms)]
+        out, spans = np.empty((tops[-1], self._width), np.int64), np.empty((len(tasks), len(jobs), 2), np.int64)
 
-        def build_part(part: int) -> None:
-            sums, marks = self._scratch[part]
-            for task in tasks[part]:
-                out = np.empty((min(lists.scatter(task, *shared, sums, marks), len(marks)) + 1, self._width), np.int64)
-                n = lists.gather(sums, marks.view(np.uint64), bins.sparse_keys, self._counted, out)
-                out.resize((n, self._width), refcheck=False)
-                by_node[task[0]].append(out)
+        def build_part(part: int) -> int:
+            own = tasks[part], *self._nothing[1:]
+            return self._sum(jobs, nodes, part, own, (0, self._n_places), out, tops[part], spans[part]) - tops[part]
 
-        self._threads.map(build_part, range(len(tasks)))
-        self._built = list(by_node.values())
+        self._pending, self._room = (_NO_TASKS, out, spans), sum(self._threads.map(build_part, range(len(tasks))))
 
     def outgoing(self, jobs: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
-        """For each worker, the built bins of the features that it owns, with their job in their keys."""
-        by_job = []
-        for job in range(len(self._built)):
-            merged, self._built[job] = self._sum(self._built[job]), []
-            by_job.append(_cut(merged, self._worker_keys))
-            merged[:, 0] |= job << lists.KEY_BITS
-        return [np.concatenate(pieces) for pieces in zip(*by_job, strict=True)]
+        """Each message has a row for each job's span within it, and then the lists."""
+        out, messages = np.zeros((self._room + len(self._by_worker) * len(jobs) + 1, self._width), np.int64), []
+        for places in self._by_worker:
+            top = self._sum(jobs, nodes, 0, self._pending, places, out, len(jobs), out)
+            messages.append(out[:top])
+            out = out[top:]
+            out[:1] = 0
+        self._pending = self._nothing
+        return messages
 
-    def receive(self, jobs: np.ndarray, nodes: np.ndarray, parts: list[np.ndarray]) -> None:
-        job_keys = np.arange(len(self._built) + 1) << lists.KEY_BITS
-        for part in parts:
-            part = np.require(part, requirements=["C", "W", "A"])
-            for pieces, piece in zip(self._built, _cut(part, job_keys), strict=True):
-                pieces.append(piece)
-            part[:, 0] &= (1 << lists.KEY_BITS) - 1
+    def receive(self, jobs: np.ndarray, nodes: np.ndarray, incoming: list[np.ndarray]) -> None:
+        tops = [0, *accumulate(map(len, incoming))]
+        spans = np.array([message[: len(jobs), :2] + top for message, top in zip(incoming, tops, strict=False)])
+        self._pending, self._room = (_NO_TASKS, np.concatenate(incoming), spans), tops[-1]
 
     def search(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed) -> np.ndarray:
-        """As for dense histograms."""
-        found = np.zeros((len(self._kept), len(jobs), 2), SPLIT)
-        built, self._built = [[_cut(piece, self._part_keys) for piece in pieces] for pieces in self._built], []
-        slots, is_open, ids = nodes["slot"][jobs].tolist(), nodes["is_open"][jobs].tolist(), jobs.tolist()
-        shared = nodes, trees, self._counted, self._bins.features, allowed.signs
+        found = np.zeros((len(self._shelves), len(jobs), 2), SPLIT)
+        pending, self._pending = self._pending, self._nothing
+        shared = jobs, nodes, trees, self._counted, self._features, self._has_irregular, *allowed
 
         def search_part(part: int) -> None:
-            kept = self._kept[part]
-            for j, pieces in enumerate(built):
-                kept[slots[j][0]] = self._sum([piece[part] for piece in pieces])
-                if ids[j][1] >= 0:
-                    lists.subtract(kept[slots[j][1]], kept[slots[j][0]], self._counted)
-                for side, (node, slot) in enumerate(zip(ids[j], slots[j], strict=True)):
-                    if node >= 0 and is_open[j][side]:
-                        mask = allowed.masks[allowed.mask_of[j, side]]
-                        n = lists.search(kept[slot], node, *shared, mask, self._left[part], found[part, j, side:])
-                        kept[slot] = kept[slot][:n]
+            shelf, places = self._shelves[part], self._by_part[part]
+            shelf.make_room(min(self._room, len(jobs) * (places[1] - places[0])), jobs, nodes)
+            shelf.top = self._sum(jobs, nodes, part, pending, places, shelf.bins, shelf.top, shelf.spans, True)
+            list_splits.search(*shared, shelf.bins, shelf.spans, *self._buffers[part], found[part])
 
-        self._threads.map(search_part, range(len(self._kept)))
+        self._threads.map(search_part, range(len(self._shelves)))
         return found
 
-    def _sum(self, pieces: list[np.ndarray]) -> np.ndarray:
-        while len(pieces) > 1:
-            out = np.empty((len(pieces[0]) + len(pieces[1]), self._width), np.int64)
-            pieces = [*pieces[2:], out[: lists.merge(pieces[0], pieces[1], self._counted, out)]]
-        return pieces[0]
+    def _sum(
+        self,
+        jobs: np.ndarray,
+        nodes: np.ndarray,
+        thread: int,
+        sources: tuple[np.ndarray, np.ndarray, np.ndarray],
+        places: tuple[int, int],
+        out: np.ndarray,
+        top: int,
+        spans: np.ndarray,
+        by_slot: bool = False,
+    ) -> int:
+        bins = self._bins
+        rows = *self._placement.arrays, self._counted, bins.entries, bins.row_starts, bins.owners
+        return lists.sum_up(
+            jobs, nodes, self._trees, *rows, *self._scratch[thread], *sources, places, out, top, spans, by_slot
+        )
 
-
-def _cut(bins: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
-    """The runs of a list between neighbouring keys, the first and last of which enclose it."""
-    if len(keys) == 2:
-        return [bins]
-    column = bins[:, 0]  # `np.searchsorted` would copy it.
-    return [bins[first:stop] for first, stop in pairwise(bisect_left(column, key) for key in keys.tolist())]
+    def _places(self, edges: list[int]) -> list[tuple[int, int]]:
+        """The runs of places between some features."""
+        n = len(self._features)
+        return list(pairwise(int(first_place(self._features, f)) if f < n else self._n_places for f in edges))

@@ -21,17 +21,16 @@ def gain_terms(node: np.void, tree: np.void) -> tuple[tuple[float, float, float,
 
 
 @inline
-def score_run(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int, n_lanes: int, split: np.void) -> None:
-    """Put the best of `n` candidates into `split`, if it beats what is there.
+def score_all(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int, n_lanes: int) -> int:
+    """Write the bits of the gains of `n` candidates, and return the highest.
 
-    `left` has a row each for their left sides' g, h and n, one for their names, and one of scratch. A name is
+    `left` has a row each for their left sides' g, h and n, one for their names, and one for the gains. A name is
     (2 * feature + missing_left) << BIN_BITS | bin.
     """
     terms, parent = gain_terms(node, tree)
     g, h, rows, min_h, min_rows = node["g"], node["h"], node["n"], tree["min_h"], tree["min_rows"]
     unit_g, unit_h = tree["unit_g"], tree["unit_h"]
-    left_g, left_h, left_n, names, gains = left[0], left[1], left[2], left[3], left[4]
-    best = 0
+    left_g, left_h, left_n, gains, best = left[0], left[1], left[2], left[4], 0
     for i in range(n):
         sums, others = (left_g[i] * unit_g, left_h[i] * unit_h), ((g - left_g[i]) * unit_g, (h - left_h[i]) * unit_h)
         fits = (left_h[i] >= min_h) & (h - left_h[i] >= min_h)
@@ -39,6 +38,14 @@ def score_run(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int,
             fits &= (left_n[i] >= min_rows) & (rows - left_n[i] >= min_rows)
         gains[i] = to_bits(split_gain(sums, others, terms, parent, sign)) * fits
         best = max(best, gains[i])
+    return best
+
+
+@inline
+def score_run(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int, n_lanes: int, split: np.void) -> None:
+    """Put the best of `n` candidates into `split`, if it beats what is there."""
+    left_g, left_h, left_n, names, gains = left[0], left[1], left[2], left[3], left[4]
+    best = score_all(left, n, node, tree, sign, n_lanes)
     if from_bits(best) > max(split["gain"], tree["min_gain"]):
         i = 0
         while gains[i] != best:
