@@ -63,10 +63,6 @@ def test_a_dataset_is_computed_once(tmp_path):
     assert (tmp_path / "log").read_text() == "." * len(CHUNKS)
 
 
-class OnGpu(np.ndarray):
-    __module__ = "cupy"
-
-
 def fail(block):
     raise OSError("the disk is gone")
 
@@ -80,7 +76,6 @@ def fail(block):
         (lambda: (frame()[["a"]], frame(TABLE.reset_index()).b), "different indexes"),
         (lambda: (X, TARGET), "not a Dask array"),
         (lambda: (chunked(TARGET), chunked(TARGET)), "X must have 2 axes"),
-        (lambda: (chunked(X).map_blocks(np.asarray, meta=X[:0].view(OnGpu)), chunked(TARGET)), "held on a GPU"),
         (lambda: (chunked(X), chunked(np.where(GROUP, TARGET, np.nan))), "holds a null or NaN"),
         (lambda: (frame().query("a > 99")[["a"]], frame().query("a > 99").b), "no rows"),
         (lambda: (chunked(X).map_blocks(fail, meta=X[:0]), chunked(TARGET)), "OSError: the disk is gone"),
@@ -95,6 +90,18 @@ def test_a_failing_objective_is_named_and_the_cluster_stays_usable():
     with pytest.raises(EmberboostError, match="A worker raised ZeroDivisionError"):
         train(dataset(), task="regression", n_workers=3, objective=lambda labels, margins: 1 / 0)
     assert dask.compute(chunked(LABEL).sum()) == (LABEL.sum(),)
+
+
+def test_cudf_frames_are_refused(monkeypatch):
+    rows = frame()
+    monkeypatch.setattr(type(rows), "_meta", type("DataFrame", (), {"__module__": "cudf.core.dataframe"})())
+    with pytest.raises(DataError, match=r"pass X\.to_dask_array"):
+        DaskDataset(rows)
+
+
+def test_a_numbered_gpu_is_refused():
+    with pytest.raises(EmberboostError, match="each Dask worker uses the first GPU"):
+        train(dataset(), task="regression", device="cuda:1")
 
 
 def test_more_workers_than_the_cluster_has():

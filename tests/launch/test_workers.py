@@ -12,7 +12,10 @@ from emberboost.launch import fit, train
 from emberboost.launch.place import Place, find_place
 
 TRAINER = {"DMLC_TRACKER_URI": "job-node-0-0.job", "DMLC_TRACKER_PORT": "29500", "DMLC_TASK_ID": "1"}
-MPI = {"OMPI_COMM_WORLD_RANK": "2", "OMPI_COMM_WORLD_SIZE": "4", "OMPI_COMM_WORLD_LOCAL_SIZE": "4"}
+MPI = {
+    f"OMPI_COMM_WORLD_{key}": value
+    for key, value in zip(("RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE"), "2404", strict=True)
+}
 JOB = {"label": "amount", "ignore": ["paid", "id"], "max_iter": 4, "subsample": 0.8}
 
 

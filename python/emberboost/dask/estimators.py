@@ -16,6 +16,7 @@ from emberboost.dask.clients import find_client, require_client, run
 from emberboost.dask.dataset import DaskDataset
 from emberboost.dask.fit import fit_on_cluster
 from emberboost.dask.scoring import Scorer, score
+from emberboost.data.arrays import to_host
 from emberboost.model import Model
 from emberboost.params import (
     BoostingParams,
@@ -53,7 +54,7 @@ class _Distributed(Estimator, ClusterParams):
     def _score(
         self, X: Any, output: Any, base_margin: Any, rounds: Rounds, finish: Callable[[np.ndarray], Any] | None = None
     ) -> Any:
-        booster, scorer = Booster(self._model), Scorer(output, rounds, self.n_jobs, finish)
+        booster, scorer = Booster(self._model), Scorer(output, rounds, self.n_jobs, self.device, finish)
         if dask.is_dask_collection(X) or isinstance(X, DaskDataset):
             return score(booster, X, base_margin, scorer, self.client)
         return scorer.array(X, booster, base_margin)
@@ -65,7 +66,7 @@ class _Scored(_Distributed):
         client = find_client(self.client)
 
         def measure() -> float:
-            labels, predicted, weights = dask.compute(y, self.predict(X), sample_weight, scheduler=client)
+            labels, predicted, weights = map(to_host, dask.compute(y, self.predict(X), sample_weight, scheduler=client))
             metric = accuracy_score if self._task == "classification" else r2_score
             return metric(labels, predicted, sample_weight=weights)
 

@@ -17,7 +17,7 @@ from emberboost.dask.clients import is_in_task, require_client, run
 from emberboost.dask.crew import DaskCrew, Unreachable
 from emberboost.dask.dataset import DaskDataset
 from emberboost.dask.partitions import without_rows
-from emberboost.dask.placement import await_futures, keeping_partitions, place
+from emberboost.dask.placement import await_futures, check_device, keeping_partitions, place
 from emberboost.dask.scoring import booster_of
 from emberboost.dask.task import Reader, WorkerTask, host_of
 from emberboost.errors import DataError, ParameterError
@@ -74,6 +74,7 @@ def fit_on_cluster(
     """Blocks: call it through `run`."""
     if settings.execution_mode != "auto":
         raise ParameterError("execution_mode is for Spark only: leave it at 'auto' on Dask.")
+    check_device(settings.device)
     if client not in _OUT_OF_REACH or settings.tracker_host:
         try:
             return _drive(client, settings, data, eval_sets, start)

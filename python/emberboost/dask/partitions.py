@@ -41,7 +41,6 @@ def check_partition(rows: Rows) -> None:
     """What `lined_up` could not know before the partitions were computed."""
     X = rows["X"]
     for name, part in rows.items():
-        _refuse_gpu(name, part)
         _check_lengths(name, X.shape[0], part.shape[0])
         if hasattr(X, "iloc") and hasattr(part, "iloc") and len(X) and not X.index.equals(part.index):
             raise DataError(
@@ -51,7 +50,7 @@ def check_partition(rows: Rows) -> None:
 
 
 def without_rows(collection: Any) -> Any:
-    """A partition with no rows, which has the collection's columns."""
+    """A partition with no rows, which has the collection's columns. It is never on a GPU."""
     if is_frame(collection):
         return collection._meta
     make = csr_matrix if hasattr(collection._meta, "tocsr") else np.empty
@@ -64,8 +63,12 @@ def _cut_by_rows(name: str, collection: Any) -> Any:
             f"{name} is a {type(collection).__name__}, not a Dask array or DataFrame: convert it with "
             "dask.array.from_array or dask.dataframe.from_pandas, or train with emberboost.sklearn."
         )
-    _refuse_gpu(name, collection._meta)
     if is_frame(collection):
+        if type(collection._meta).__module__.partition(".")[0] == "cudf":
+            raise DataError(
+                f"{name} is made of cuDF frames: pass {name}.to_dask_array() to keep numbers on the GPUs, or "
+                f"{name}.to_backend('pandas')."
+            )
         return collection
     if collection.ndim not in (1, 2) or math.isnan(sum(collection.shape[1:])):
         raise DataError(f"{name} has shape {collection.shape}: give it 1 or 2 axes, and a known number of columns.")
@@ -75,11 +78,3 @@ def _cut_by_rows(name: str, collection: Any) -> Any:
 def _check_lengths(name: str, ours: int, theirs: int) -> None:
     if ours != theirs:
         raise DataError(f"A partition of X has {ours:,} rows, but that of {name} has {theirs:,}: {_REMEDY}.")
-
-
-def _refuse_gpu(name: str, part: Any) -> None:
-    if type(part).__module__.partition(".")[0] in ("cupy", "cupyx", "cudf"):
-        raise DataError(
-            f"{name} is held on a GPU, and this release computes on CPUs only: move it with "
-            f"{name}.to_backend('numpy'), or 'pandas' for a DataFrame."
-        )

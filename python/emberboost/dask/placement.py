@@ -12,8 +12,8 @@ from distributed import TimeoutError as StillPending
 
 from emberboost.dask.clients import abandoned, is_in_task
 from emberboost.dask.dataset import Partition
-from emberboost.errors import ClusterError, DataError, EmberboostError
-from emberboost.params import Settings
+from emberboost.errors import ClusterError, DataError, EmberboostError, ParameterError
+from emberboost.params import Settings, parameters_of
 
 _GONE = (
     "A partition was cancelled, or scattered to a worker that has left, and Dask cannot compute it again: load the "
@@ -44,6 +44,14 @@ def share_out(holders: Sequence[Collection[str]], workers: list[str], n_workers:
     for index in to_move:
         min(shares.values(), key=len).append(index)
     return {worker: share for worker, share in shares.items() if share or n_workers}
+
+
+def check_device(device: str | None) -> None:
+    if parameters_of(Settings)["device"].check(device) not in ("cpu", "cuda"):
+        raise ParameterError(
+            f"device is {device!r}, but each Dask worker uses the first GPU that it sees: set device to 'cuda', and "
+            "start the workers with dask-cuda or with their own CUDA_VISIBLE_DEVICES."
+        )
 
 
 def check_wanted(client: Client) -> None:

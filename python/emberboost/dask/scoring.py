@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import dask
@@ -17,6 +18,8 @@ from emberboost.booster import Booster, Output
 from emberboost.dask.clients import find_client, run
 from emberboost.dask.dataset import DaskDataset
 from emberboost.dask.partitions import check_partition, is_frame, lined_up, without_rows
+from emberboost.dask.placement import check_device
+from emberboost.data.arrays import beside, on_gpu
 from emberboost.errors import ParameterError
 
 
@@ -28,15 +31,16 @@ def predict(
     iteration_range: tuple[int, int] | None = None,
     base_margin: Any = None,
     n_jobs: int | None = None,
+    device: str | None = None,
     client: Client | None = None,
 ) -> Any:
     """`Booster.predict` as a lazy collection with the partitions of `X`: a Dask array, DataFrame or `DaskDataset`.
 
     `model` is a Booster, a fitted estimator, what `train` returned, or a future of one of those. A DataFrame gives a
-    Series or DataFrame with its index, or an array if the scores have more than two axes. With an asynchronous client,
-    await the collection.
+    Series or DataFrame with its index, or an array if the scores have more than two axes. CuPy chunks give CuPy chunks,
+    and `device="cuda"` sends any others to the workers' GPUs. With an asynchronous client, await the collection.
     """
-    return score(model, X, base_margin, Scorer(output, iteration_range, n_jobs), client)
+    return score(model, X, base_margin, Scorer(output, iteration_range, n_jobs, device), client)
 
 
 def booster_of(model: Any) -> Booster:
@@ -53,12 +57,14 @@ class Scorer:
     output: Output
     iteration_range: tuple[int, int] | None
     n_jobs: int | None
+    device: str | None
     finish: Callable[[np.ndarray], Any] | None = None
 
     def array(self, X: Any, model: Any, base_margin: Any = None) -> Any:
         check_partition({"X": X} if base_margin is None else {"X": X, "base_margin": base_margin})
         # One thread by default, as Dask already runs a task on each.
-        scores = booster_of(model).predict(X, self.output, self.iteration_range, base_margin, self.n_jobs or 1)
+        n_jobs = self.n_jobs or 1
+        scores = booster_of(model).predict(X, self.output, self.iteration_range, base_margin, n_jobs, self.device)
         if isinstance(scores, list):  # Sparse contributions have no axis for the outputs.
             return hstack(scores, format="csr")
         return self.finish(scores) if self.finish else scores
@@ -73,10 +79,12 @@ class Scorer:
 
     def blanks(self, X: Any, model: Any) -> tuple[Any, Any]:
         """Both results for no rows, which tell Dask their types. A wrong column or argument raises here."""
-        return self.array(X, model), self.frame(X, model) if isinstance(X, pd.DataFrame) else None
+        here = replace(self, device="cpu")  # The client need not have a GPU.
+        return here.array(X, model), here.frame(X, model) if isinstance(X, pd.DataFrame) else None
 
 
 def score(model: Any, X: Any, base_margin: Any, scorer: Scorer, client: Client | None) -> Any:
+    check_device(scorer.device)
     if isinstance(X, DaskDataset):
         X, base_margin = X.rows["X"], X.rows.get("base_margin") if base_margin is None else base_margin
     X, *margins = lined_up({"X": X, "base_margin": base_margin}).values()
@@ -90,6 +98,8 @@ def score(model: Any, X: Any, base_margin: Any, scorer: Scorer, client: Client |
             # One task in the graph. Unlike a scattered model, it needs no round trip and survives its worker.
             shared = dask.delayed(Booster.from_bytes)(booster_of(model).to_bytes())
         if not is_frame(X):
+            if on_gpu(X._meta) and blank.dtype.kind in "biuf":
+                blank = beside(blank, X._meta)
             arrays = [one.to_dask_array() if is_frame(one) else one for one in margins]
             return _map_rows(scorer.array, blank, X, shared, *arrays)
         frames = [one if is_frame(one) else dd.from_dask_array(one, index=X.index) for one in margins]
@@ -113,5 +123,11 @@ def _map_rows(function: Callable[..., Any], blank: Any, X: da.Array, *others: An
     arguments = [X, "ij"]
     for other in others:
         arguments += [other, "ik"[: other.ndim] if isinstance(other, da.Array) else None]
-    options = {"new_axes": new_axes, "align_arrays": False, "concatenate": True, "adjust_chunks": {"i": X.chunks[0]}}
-    return da.blockwise(function, ("i", *new_axes), *arguments, meta=blank, token="emberboost-predict", **options)
+    options = {"new_axes": new_axes, "align_arrays": False, "adjust_chunks": {"i": X.chunks[0]}}
+    unlisted = partial(_unlisted, function)
+    return da.blockwise(unlisted, ("i", *new_axes), *arguments, meta=blank, token="emberboost-predict", **options)
+
+
+def _unlisted(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Dask lists the one chunk along the columns. Asked to concatenate that list, it would copy the chunk."""
+    return function(*(one[0] if isinstance(one, list) else one for one in arguments))

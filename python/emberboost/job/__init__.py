@@ -9,7 +9,7 @@ from emberboost.job.driver import Crew, access_for, drive, with_retries
 from emberboost.job.hosting import host_and_work
 from emberboost.job.local import fit_locally
 from emberboost.job.queueing import SlotQueue
-from emberboost.job.resources import machine_memory, resources_for
+from emberboost.job.resources import gpu_in_turn, machine_memory, resources_for
 from emberboost.job.supervisor import Supervisor
 from emberboost.job.worker import Assignment, work
 
@@ -23,6 +23,7 @@ __all__ = [
     "access_for",
     "drive",
     "fit_locally",
+    "gpu_in_turn",
     "host_and_work",
     "machine_memory",
     "resources_for",

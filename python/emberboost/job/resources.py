@@ -21,9 +21,25 @@ def machine_memory() -> int:
 
 
 def resources_for(
-    settings: Settings, cores: int | None = None, memory: int | None = None, spill_dir: str | None = None
+    settings: Settings,
+    cores: int | None = None,
+    memory: int | None = None,
+    spill_dir: str | None = None,
+    gpu: int | None = None,
 ) -> Resources:
     """The user's settings, or else the `cores` and `memory` that the cluster gave this worker, or else the machine."""
     n_threads = usable_cores() if settings.n_jobs == -1 else settings.n_jobs or cores or usable_cores()
     budget = settings.memory_budget or _SHARE_FOR_ROWS * (memory or machine_memory())
-    return Resources(n_threads, int(budget), spill_dir)
+    return Resources(n_threads, int(budget), spill_dir, gpu)
+
+
+def gpu_in_turn(device: str, place_on_host: int) -> int | None:
+    """Where nothing assigns GPUs, a host's workers take those that they see in turn. None if `device` settles it."""
+    if device != "cuda" or place_on_host == 0:
+        return None
+    try:
+        import cupy
+
+        return place_on_host % max(1, cupy.cuda.runtime.getDeviceCount())
+    except (ImportError, RuntimeError):
+        return None  # Training meets the same error, and can tell the other workers of it.

@@ -39,12 +39,12 @@ def train_timed(
 ) -> list[Booster]:
     """Plans that share a load of the rows share their timings too."""
     started, compiled_before = time.perf_counter(), compile_seconds()
-    compiler = ThreadPoolExecutor(1, "emberboost-compile")
+    settings, compiler = fits[0][0].settings, ThreadPoolExecutor(1, "emberboost-compile")
     warming: list[Future[None]] = []
 
     def arrived(batch: Batch) -> None:
-        if not warming:  # If it fails, so does training, which then says why.
-            warming.append(compiler.submit(warm_up, fits[0][0].settings, batch.features))
+        if not warming and not settings.on_gpu:  # If it fails, so does training, which then says why.
+            warming.append(compiler.submit(warm_up, settings, batch.features))
         on_batch()
 
     reader = _Reader(batches, arrived)

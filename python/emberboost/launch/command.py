@@ -104,7 +104,7 @@ def _predict_flags(parser: argparse.ArgumentParser) -> None:
     add("--features", help="The features in order, for a model that was trained without names.", **_SEVERAL)
     add("--base-margin", help="Added to each row's margin.", **_SEVERAL)
     add("--iteration-range", nargs=2, type=int, metavar=("START", "STOP"), help="Use only these rounds.")
-    for name in ("n_jobs", "n_workers"):
+    for name in ("device", "n_jobs", "n_workers"):
         add_flag(parser, PARAMETERS[name])
 
 

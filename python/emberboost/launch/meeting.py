@@ -12,7 +12,7 @@ from emberboost.booster import Booster
 from emberboost.collective import Access, Invitation, Member, Tracker, WorkerLost
 from emberboost.data import Batch
 from emberboost.errors import ClusterError
-from emberboost.job import Assignment, access_for, host_and_work, machine_memory, resources_for, work
+from emberboost.job import Assignment, access_for, gpu_in_turn, host_and_work, machine_memory, resources_for, work
 from emberboost.launch.place import Place
 from emberboost.params import Settings
 from emberboost.training import Plan
@@ -46,7 +46,8 @@ class Meeting:
         # Workers that disagreed on the files would silently skip or repeat rows, so the terms are part of the secret.
         access = self.invitation.access
         access = replace(access, secret=hmac.digest(access.secret, os.fsencode(f"{place.job} {terms}"), "sha256"))
-        resources = resources_for(plan.settings, place.cores, machine_memory() // place.n_on_host)
+        gpu = gpu_in_turn(plan.settings.device, place.rank_on_host)
+        resources = resources_for(plan.settings, place.cores, machine_memory() // place.n_on_host, gpu=gpu)
         # A name that means loopback here means this host to the others.
         hosts = [host] if _resolve(host, access).is_loopback or place.rank == 0 else []
         if place.rank == 0:

@@ -19,6 +19,7 @@ class Place:
     host: str | None = None
     port: int | None = None
     job: str = ""
+    rank_on_host: int = 0
 
     @property
     def cores(self) -> int:
@@ -51,7 +52,8 @@ def _under_mpirun(environ: Mapping[str, str]) -> Place:
     rank, n_workers, n_on_host = (_whole(environ, f"OMPI_COMM_WORLD_{name}") for name in ("RANK", "SIZE", "LOCAL_SIZE"))
     job = environ.get("PMIX_NAMESPACE", "")
     port = 20000 + zlib.crc32(job.encode()) % 10000  # Jobs that share a host get different ports.
-    return Place(rank, n_workers, n_on_host, "127.0.0.1" if n_on_host == n_workers else None, port, job)
+    host = "127.0.0.1" if n_on_host == n_workers else None
+    return Place(rank, n_workers, n_on_host, host, port, job, _whole(environ, "OMPI_COMM_WORLD_LOCAL_RANK"))
 
 
 def _under_trainer(environ: Mapping[str, str], n_pods: int | None) -> Place:

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +13,12 @@ from pyarrow import fs
 from emberboost.booster import Booster, Output
 from emberboost.errors import DataError, ParameterError
 from emberboost.inference.classes import column_per_class, likeliest
+from emberboost.job import gpu_in_turn
 from emberboost.launch.files import Location, PathLike
 from emberboost.launch.parquet import Paths, Source
 from emberboost.launch.place import Place, find_place
 from emberboost.launch.rows import Names, as_list, read_field
+from emberboost.params import TreeParams, parameters_of
 
 _log = logging.getLogger(__name__)
 _PART = re.compile(r"part-\d{5}-of-(\d{5})\.parquet")
@@ -31,6 +34,7 @@ def predict(
     features: Names = None,
     base_margin: Names = None,
     iteration_range: tuple[int, int] | None = None,
+    device: str = "cpu",
     n_jobs: int | None = None,
     n_workers: int | None = None,
 ) -> None:
@@ -45,11 +49,14 @@ def predict(
     kept, margins = source.schema.names if keep is None else as_list(keep), as_list(base_margin)
     source.require([*inputs, *margins, *as_list(keep)])
     names = list(dict.fromkeys([*inputs, *margins, *kept]))
+    device = parameters_of(TreeParams)["device"].check(device)
+    if (gpu := gpu_in_turn(device, place.rank_on_host)) is not None:
+        device = f"cuda:{gpu}"
+    scorer = partial(booster.predict, iteration_range=iteration_range, n_jobs=n_jobs or place.cores, device=device)
 
     def scored(table: pa.RecordBatch) -> pa.RecordBatch:
         offsets = read_field(table, margins) if margins and len(table) else None
-        options = table.select(inputs), iteration_range, offsets, n_jobs or place.cores
-        scores = _scores(booster, add, *options)
+        scores = _scores(booster, add, partial(scorer, table.select(inputs), base_margin=offsets))
         if taken := [name for name in scores if name in kept]:
             raise DataError(f"The input already has a column {taken[0]!r}: list the columns to carry over as keep.")
         return pa.RecordBatch.from_pydict({name: table[name] for name in kept} | scores)
@@ -70,22 +77,15 @@ def predict(
     _log.info("Wrote %d rows to %s.", n_rows, target.title)
 
 
-def _scores(
-    booster: Booster,
-    add: Sequence[Output],
-    table: pa.RecordBatch,
-    rounds: tuple[int, int] | None,
-    offsets: np.ndarray | None,
-    n_jobs: int,
-) -> dict[str, pa.Array]:
-    margins = booster.predict(table, "margin", rounds, offsets, n_jobs)
+def _scores(booster: Booster, add: Sequence[Output], score: Callable[[Output], np.ndarray]) -> dict[str, pa.Array]:
+    margins = score("margin")
     values, classes = booster.to_value(margins), booster.classes
     if classes is None:
         scores = {"prediction": values}
     else:
         scores = {"prediction": likeliest(classes, margins), "probability": column_per_class(values)}
     for output in add:
-        scores[output] = margins if output == "margin" else booster.predict(table, output, rounds, offsets, n_jobs)
+        scores[output] = margins if output == "margin" else score(output)
     return {name: _nested(array) for name, array in scores.items()}
 
 

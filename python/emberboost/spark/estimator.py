@@ -61,7 +61,7 @@ class TreeEstimator(Persistent, Estimator[M], HasWeightCol, HasValidationIndicat
     def _wrap(self, booster: Booster, rows: TrainingRows) -> M:
         # With the estimator's uid, as in MLlib, so that a tuning grid's Params apply to the model too.
         model = self._model_class._restored(booster, {"labelClasses": rows.n_classes})._resetUid(self.uid)
-        return self._copyValues(model)
+        return self._copyValues(model).setDevice(None)  # Where it was trained says nothing of where it will score.
 
 
 @dataclass(frozen=True)

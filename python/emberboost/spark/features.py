@@ -1,35 +1,17 @@
-"""The features of a DataFrame: what to send to Python, and how to read it there."""
+"""The features of a DataFrame: what to send to Python, and which reader takes it there."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from emberboost.data import Features, from_columns
 from emberboost.errors import ParameterError
-from emberboost.spark import vectors
 from emberboost.spark.attributes import Attributes
 from emberboost.spark.columns import Sent, Table, as_list, as_number, as_text, is_vector, quoted, wrong_type
 from emberboost.spark.params import DeclaredParams
-
-
-@dataclass(frozen=True)
-class FeatureReader:
-    """Runs on executors. `names` are the user's columns: one, unless the form is "columns"."""
-
-    form: Literal["vector", "array", "columns"]
-    names: tuple[str, ...]
-
-    def read(self, arrays: Sequence[pa.Array], missing: float) -> Features:
-        if self.form == "columns":
-            return from_columns(arrays, self.names, missing)
-        if self.form == "array":
-            return vectors.from_arrays(arrays[0], self.names[0], missing)
-        sizes, indices, values = arrays
-        return vectors.from_vectors(sizes, indices, values, self.names[0], missing)
+from emberboost.spark.readers import FeatureReader
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,10 @@ class TreeModel(Persistent, Model):
         vector = SparseVector(self.numFeatures, features, shares)
         return vector if is_wide(self.numFeatures, len(features)) else DenseVector(vector.toArray())
 
+    def setDevice(self: M, value: str | None) -> M:
+        """Where `transform` scores: on the CPU unless this is set, wherever the model was trained."""
+        return self._set(device=value)
+
     def predictLeaf(self, value: Vector) -> Vector:
         """One row's leaf in each tree."""
         return DenseVector(self._score_row(value, "leaf")[0].astype(np.float64))

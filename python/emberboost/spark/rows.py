@@ -1,22 +1,21 @@
-"""A DataFrame as training rows: checked and projected on the driver, and read as batches on the workers."""
+"""A DataFrame as training rows: checked and projected on the driver."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, types
 
-from emberboost.data import Batch, Columns, to_column
+from emberboost.data import Columns
 from emberboost.errors import DataError, ParameterError
 from emberboost.model import Schema
 from emberboost.params import Settings
 from emberboost.spark.attributes import Attributes, n_classes_of
 from emberboost.spark.columns import Table, as_list, as_number, as_text, quoted, wrong_type
-from emberboost.spark.features import FeatureReader, FeatureSource
+from emberboost.spark.features import FeatureSource
 from emberboost.spark.params import DeclaredParams
+from emberboost.spark.readers import BatchReader
 from emberboost.training.schema import indices_of, per_feature
 
 # The parameter that names the column for each field of a Batch.
@@ -29,22 +28,6 @@ _PARAMS = {
     "lower_bound": "labelLowerBoundCol",
     "upper_bound": "labelUpperBoundCol",
 }
-
-
-@dataclass(frozen=True)
-class BatchReader:
-    """Runs on workers. The columns are the fields that `titles` lists, in its order, and then the features."""
-
-    titles: Mapping[str, str]
-    features: FeatureReader
-    missing: float
-
-    def __call__(self, records: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
-        for record in records:
-            if record.num_rows:
-                arrays = iter(record.columns)
-                fields = {field: to_column(next(arrays), title) for field, title in self.titles.items()}
-                yield Batch(self.features.read(list(arrays), self.missing), **fields)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from emberboost.booster import Output
 from emberboost.data import Columns, Features, to_column
 from emberboost.errors import DataError
 from emberboost.model import Schema
+from emberboost.spark.assigned import assigned_gpu
 from emberboost.spark.classes import Chooser
-from emberboost.spark.features import FeatureReader
+from emberboost.spark.readers import FeatureReader
 from emberboost.spark.shipping import Shipped
 
 
@@ -24,6 +25,7 @@ class Scorer:
     booster: Shipped
     reader: FeatureReader
     columns: Columns
+    device: str
 
     def values(self, arrays: Sequence[pa.Array]) -> list[pa.Array]:
         """The value of each output."""
@@ -55,6 +57,9 @@ class Scorer:
     def _read(self, arrays: Sequence[pa.Array]) -> tuple[Features, dict[str, Any]]:
         schema, task = self.booster.value.model.schema, TaskContext.get()
         options: dict[str, Any] = {"n_jobs": task.cpus() if task else 1}
+        if self.device != "cpu":
+            gpu = assigned_gpu(task) if task else None
+            options["device"] = self.device if gpu is None else f"cuda:{gpu}"
         if title := self.columns.titles.get("base_margin"):
             *arrays, margins = arrays
             options["base_margin"] = to_column(margins, title)

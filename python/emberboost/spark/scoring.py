@@ -20,12 +20,14 @@ from emberboost.errors import DataError
 from emberboost.model import Schema, importances
 from emberboost.spark.attributes import vector_metadata
 from emberboost.spark.classes import Slots
+from emberboost.spark.cluster.gpus import check_gpus
 from emberboost.spark.columns import Table, as_list, as_number, wrong_type
 from emberboost.spark.features import FeatureSource
 from emberboost.spark.params import DeclaredParams
 from emberboost.spark.scorer import Scorer, check_size
 from emberboost.spark.shipping import ship
-from emberboost.spark.udf import ArrowFunction, with_structs
+from emberboost.spark.stage import setup_of
+from emberboost.spark.udf import ArrowFunction, with_outputs
 
 _NUMBERS = ArrayType(DoubleType())
 
@@ -53,7 +55,9 @@ class Scoring:
         named = {place for place, known in schema.categories.items() if not known.codes_only}
         levels = {place: names for place, names in source.attributes.code_names.items() if place in named}
         columns = Columns(code_names=levels, titles=titles)
-        self._scorer = Scorer(ship(booster, dataset.sparkSession), source.reader, columns)
+        if (device := params._get("device")) != "cpu":
+            check_gpus(setup_of(dataset), device)
+        self._scorer = Scorer(ship(booster, dataset.sparkSession), source.reader, columns, device)
         self._structs: dict[str, tuple[ArrowFunction, StructType]] = {}
         self._outputs: dict[str, Column] = {}
 
@@ -94,8 +98,7 @@ class Scoring:
             self._add("contributionsCol", F.array(*vectors))
 
     def result(self) -> DataFrame:
-        scored = with_structs(self._dataset, self._inputs, self._structs)
-        return scored.select("*", *self._outputs.values()).drop(*self._structs)
+        return with_outputs(self._dataset, self._inputs, self._structs, self._outputs.values())
 
     def _compute(self, kind: str, function: ArrowFunction, types: Sequence[DataType]) -> list[str]:
         """Add a UDF, and return the SQL for each of its results."""

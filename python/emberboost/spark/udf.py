@@ -1,14 +1,17 @@
 """Functions of Arrow arrays as Spark columns. Only their inputs cross to Python, and Spark drops any that is unused."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as F
 
-from emberboost.spark.columns import Sent
+from emberboost.spark.settling import settle
+
+if TYPE_CHECKING:
+    from emberboost.spark.columns import Sent
 
 ArrowFunction = Callable[[Sequence[pa.Array]], Sequence[pa.Array]]
 
@@ -17,28 +20,36 @@ ArrowFunction = Callable[[Sequence[pa.Array]], Sequence[pa.Array]]
 _FENCE = "_emberboost_fence"
 
 
-def with_structs(
-    dataset: DataFrame, inputs: Sequence[Sent], functions: Mapping[str, tuple[ArrowFunction, types.StructType]]
+def with_outputs(
+    dataset: DataFrame,
+    inputs: Sequence["Sent"],
+    functions: Mapping[str, tuple[ArrowFunction, types.StructType]],
+    outputs: Iterable[Column],
 ) -> DataFrame:
-    """Add a struct column under each name. Its fields are what its function gives for a batch of `inputs`."""
-    fenced = dataset.select("*", F.hash(inputs[0].column).alias(_FENCE))
+    """Add `outputs`, which read a struct under each function's name, with what it gives for a batch of `inputs`."""
+    fenced = dataset.withColumn(_FENCE, F.hash(inputs[0].column))
     columns, input_types = [*(sent.column for sent in inputs), _FENCE, _FENCE], [sent.type for sent in inputs]
     structs: list[Column] = [
         _udf(function, input_types, result)(*columns).alias(name) for name, (function, result) in functions.items()
     ]
-    return fenced.select("*", *structs).drop(_FENCE)
+    return fenced.select("*", *structs).select("*", *outputs).drop(_FENCE, *functions)
 
 
 def _udf(function: ArrowFunction, input_types: Sequence[pa.DataType], result: types.StructType) -> Any:
     names = result.names
 
+    def compute(arrays: Sequence[pa.Array]) -> Sequence[pa.Array]:
+        fields = function(arrays)
+        settle()
+        return fields
+
     # Spark picks the kind of UDF from these annotations, and shows the function's name in its plans.
     def emberboost(*arrays: pa.Array) -> pa.Array:
-        return pa.StructArray.from_arrays(function(arrays[: len(input_types)]), names)
+        return pa.StructArray.from_arrays(compute(arrays[: len(input_types)]), names)
 
     def emberboost_on_pandas(*columns: pd.Series) -> pd.DataFrame:
         arrays = list(map(_from_pandas, columns, input_types))
-        return pd.DataFrame({name: array.to_pandas() for name, array in zip(names, function(arrays), strict=True)})
+        return pd.DataFrame({name: array.to_pandas() for name, array in zip(names, compute(arrays), strict=True)})
 
     functions: Any = F
     if hasattr(functions, "arrow_udf"):  # Since Spark 4.1.

@@ -9,7 +9,8 @@ from pyspark.sql import DataFrame
 from emberboost.booster import Booster
 from emberboost.collective import Invitation, WorkerLost
 from emberboost.job import Assignment, SlotQueue, drive
-from emberboost.spark.cluster.crew import SparkCrew
+from emberboost.spark.cluster.crew import Action, SparkCrew
+from emberboost.spark.cluster.gpus import profile_of
 from emberboost.spark.cluster.hadoop import HadoopFolder
 from emberboost.spark.cluster.setup import Setup
 from emberboost.spark.cluster.sizing import layout_of
@@ -23,14 +24,16 @@ _QUEUE = SlotQueue()
 def fit_classic(rows: DataFrame, to_batches: ToBatches, plans: Sequence[Plan], setup: Setup) -> list[Booster]:
     context, settings = rows.sparkSession.sparkContext, plans[0].settings
     slots, layout = Slots(context, setup, settings), layout_of(rows, settings.n_workers)
-    n_workers = slots.choose(layout)
+    n_workers, profile = slots.choose(layout), profile_of(setup)
 
-    def stage(invitation: Invitation) -> DataFrame:
+    def stage(invitation: Invitation) -> Action:
         mode = settings.execution_mode
         barrier = mode == "barrier" or (mode == "auto" and invitation.n_workers > 1 and not setup.is_dynamic)
         task = WorkerTask(invitation, Assignment.of(plans), to_batches, Allowance.of(setup), setup.is_local)
         spread = layout.spread(rows, invitation.n_workers, barrier)
-        return spread.mapInArrow(lambda batches: task(iter(batches)), "nothing boolean", barrier=barrier)
+        workers = spread.mapInArrow(lambda batches: task(iter(batches)), "nothing boolean", barrier=barrier)
+        # Before Spark 4, only an RDD takes a profile. Making it runs the shuffles, so that is part of the job.
+        return workers.collect if profile is None else lambda: workers.rdd.withResources(profile).collect()
 
     @contextmanager
     def hire(loss: WorkerLost | None) -> Iterator[SparkCrew]:

@@ -16,6 +16,7 @@ from emberboost.errors import ClusterError
 from emberboost.job import SlotQueue, access_for, with_retries
 from emberboost.params import Settings
 from emberboost.spark.cluster.failures import explain, never_started
+from emberboost.spark.cluster.gpus import profile_of
 from emberboost.spark.cluster.hosted import OUTCOME, HostedTask, read_outcome
 from emberboost.spark.cluster.meeting import BarrierMeeting, FolderMeeting
 from emberboost.spark.cluster.setup import Setup, too_few_slots
@@ -40,14 +41,14 @@ def read_conf(session: SparkSession) -> Callable[[str], str | None]:
 def fit_connected(rows: DataFrame, to_batches: ToBatches, plans: Sequence[Plan], setup: Setup) -> list[Booster]:
     session, settings, layout = rows.sparkSession, plans[0].settings, _layout_of(rows)
     n_slots = _count_slots(session, setup) if (settings.n_workers or layout.wanted) > 1 else 1
-    n_workers = _choose(settings, setup, layout, n_slots)
+    n_workers, asked = _choose(settings, setup, layout, n_slots), _asked_for(session, setup)
 
     def attempt(loss: WorkerLost | None) -> list[Booster]:
         nonlocal n_workers
         if loss and (loss.n_present or not setup.is_dynamic):
             n_workers = min(n_workers, loss.n_present or _count_slots(session, setup))
         with _QUEUE.turn(n_workers, n_slots):
-            barrier = _has_barrier(session, setup, settings, n_workers)
+            barrier = _has_barrier(session, setup, settings, n_workers, asked)
             if n_workers > 1 and not barrier and not settings.checkpoint_dir:
                 _log.warning(
                     "No barrier stage can be had here, so one worker trains instead of %d: set checkpointDir to a "
@@ -60,7 +61,8 @@ def fit_connected(rows: DataFrame, to_batches: ToBatches, plans: Sequence[Plan],
             task = HostedTask(plans, to_batches, Allowance.of(setup), access_for(settings), n_workers, meeting)
             spread = layout.spread(rows, n_workers, barrier)
             try:
-                outcome = _collect(spread.mapInArrow(lambda batches: task(iter(batches)), OUTCOME, barrier=barrier))
+                stage = spread.mapInArrow(lambda batches: task(iter(batches)), OUTCOME, barrier=barrier, **asked)
+                outcome = _collect(stage)
             except PySparkException as error:
                 raise explain(str(error)) from error
         return read_outcome(outcome)
@@ -70,21 +72,35 @@ def fit_connected(rows: DataFrame, to_batches: ToBatches, plans: Sequence[Plan],
 
 def _choose(settings: Settings, setup: Setup, layout: Layout, n_slots: int) -> int:
     if settings.n_workers is None:
+        if setup.task_gpus and not setup.executor_cores:  # Then cores do not tell the executors, but there is one.
+            n_slots = min(n_slots, setup.slots_per_executor or 1)
         return layout.n_workers_under(setup, n_slots)
     most = max(n_slots, setup.most_slots or 0)
     if settings.n_workers > most and not setup.is_dynamic:
-        raise too_few_slots(settings.n_workers, most)
+        raise too_few_slots(setup, settings.n_workers, most)
     return settings.n_workers
 
 
-def _has_barrier(session: SparkSession, setup: Setup, settings: Settings, n_workers: int) -> bool:
+def _asked_for(session: Any, setup: Setup) -> dict[str, Any]:
+    """The arguments with which `mapInArrow` asks for the workers' GPUs."""
+    if (profile := profile_of(setup)) is None:
+        return {}
+    session._set_default_and_active_session(session)  # A profile goes to the thread's session, and a new one has none.
+    return {"profile": profile}
+
+
+def _has_barrier(
+    session: SparkSession, setup: Setup, settings: Settings, n_workers: int, asked: dict[str, Any]
+) -> bool:
     """Only trying tells whether a server allows barrier stages, and one that lacks the slots would wait for minutes."""
     demanded = settings.execution_mode == "barrier"
     if not demanded and (n_workers == 1 or setup.is_dynamic or settings.execution_mode == "tasks"):
         return False
     patience = access_for(settings).patience
     try:
-        trial = session.range(0, n_workers, 1, n_workers).mapInArrow(lambda rows: rows, "id long", barrier=True)
+        trial = session.range(0, n_workers, 1, n_workers).mapInArrow(
+            lambda rows: rows, "id long", barrier=True, **asked
+        )
         _collect(trial, patience)
     except TimeoutError:
         raise never_started(n_workers, patience, n_workers // 2) from None
@@ -139,5 +155,5 @@ def _layout_of(rows: DataFrame) -> Layout:
 def _count_slots(session: SparkSession, setup: Setup) -> int:
     """A range is split into as many partitions as the cluster has cores, and its plan says how many that is."""
     splits = re.search(r"splits=(\d+)", _explained(session.range(2**20), "simple"))
-    n_slots = max(1, int(int(splits[1]) // setup.task_cpus)) if splits else 1
+    n_slots = max(1, setup.slots_in(int(splits[1]))) if splits else 1
     return min(n_slots, setup.most_slots or n_slots)

@@ -6,21 +6,22 @@ import time
 from collections.abc import Callable
 
 from pyspark import InheritableThread, SparkContext
-from pyspark.sql import DataFrame
 
 from emberboost.collective import Invitation, Tracker, WorkerLost
 from emberboost.errors import EmberboostError
 from emberboost.spark.cluster.failures import explain, is_unreachable, never_started, no_rows
 from emberboost.spark.cluster.slots import Slots
 
+Action = Callable[[], object]
+
 _GRACE = 3.0  # Seconds that Spark gets to report a failure, and a dismissed job to end by itself.
 
 
 class SparkCrew:
-    """A context manager. `stage` gives the DataFrame whose tasks accept an invitation."""
+    """A context manager. `stage` gives the Spark action whose tasks accept an invitation."""
 
     def __init__(
-        self, context: SparkContext, slots: Slots, n_workers: int, stage: Callable[[Invitation], DataFrame], title: str
+        self, context: SparkContext, slots: Slots, n_workers: int, stage: Callable[[Invitation], Action], title: str
     ) -> None:
         self.n_workers = n_workers
         self._context, self._slots, self._stage, self._title = context, slots, stage, title
@@ -50,8 +51,8 @@ class SparkCrew:
 
     def start(self, tracker: Tracker) -> None:
         self._tracker = tracker
-        stage = self._stage(tracker.invitation)
-        self._thread = InheritableThread(target=lambda: self._run(stage), name="emberboost-job", daemon=True)
+        action = self._stage(tracker.invitation)
+        self._thread = InheritableThread(target=lambda: self._run(action), name="emberboost-job", daemon=True)
         self._thread.start()
 
     def check(self) -> None:
@@ -68,13 +69,13 @@ class SparkCrew:
         if not n_joined:
             self._check_progress()
 
-    def _run(self, stage: DataFrame) -> None:
+    def _run(self, action: Action) -> None:
         try:
             self._context.addJobTag(self._tag)
             self._context.setInterruptOnCancel(True)
             outer = self._context.getLocalProperty("spark.job.description")
             self._context.setJobDescription(f"{outer}: {self._title}" if outer else self._title)
-            stage.collect()
+            action()
         except Exception as error:
             self._failure = error
         self._ended_at = time.monotonic()

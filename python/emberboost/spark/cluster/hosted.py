@@ -12,12 +12,14 @@ import pyarrow as pa
 
 from emberboost.booster import Booster
 from emberboost.collective import Access, Dismissed, Invitation, Member, Tracker, WorkerLost, describe, revive
+from emberboost.data import Batch
 from emberboost.errors import ClusterError, EmberboostError
 from emberboost.job import Assignment, Supervisor, host_and_work, work
 from emberboost.spark.cluster.failures import RESTARTED, no_rows
 from emberboost.spark.cluster.meeting import Meeting
 from emberboost.spark.cluster.task import Allowance, ToBatches, executor_hosts, read, task_context
-from emberboost.training import Plan
+from emberboost.spark.settling import settle
+from emberboost.training import Plan, Resources
 
 OUTCOME = "rank int, plan int, note string, piece binary"
 _OUTCOME = pa.schema({"rank": pa.int32(), "plan": pa.int32(), "note": pa.string(), "piece": pa.binary()})
@@ -38,8 +40,10 @@ class HostedTask:
     def __call__(self, rows: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         rank = task_context().partitionId()
         is_repeat = self.n_workers > 1 and task_context().attemptNumber() > 0
+        # An error here must fail the task. One that only reported it would leave the others waiting to meet.
+        resources = self.allowance.resources(self.plans[0].settings, self.n_workers)
         try:
-            boosters = self._train(rank, rows, is_repeat)
+            boosters = self._train(rank, read(rows, self.to_batches), resources, is_repeat)
         except Exception as error:
             if not is_repeat:
                 yield _row(rank, None, describe(error), b"")
@@ -48,14 +52,13 @@ class HostedTask:
             # its input, reading that again has the job end with the true cause.
             collections.deque(rows, maxlen=0)
             raise ClusterError(RESTARTED) from None
+        settle()
         for plan, booster in enumerate(boosters):
             data = booster.to_bytes()
             for start in range(0, len(data), _PIECE):
                 yield _row(rank, plan, booster.timings, data[start : start + _PIECE])
 
-    def _train(self, rank: int, rows: Iterator[pa.RecordBatch], is_repeat: bool) -> list[Booster]:
-        settings = self.plans[0].settings
-        batches, resources = read(rows, self.to_batches), self.allowance.resources(settings, self.n_workers)
+    def _train(self, rank: int, batches: Iterator[Batch], resources: Resources, is_repeat: bool) -> list[Booster]:
         if self.n_workers == 1:
             with Supervisor(self.plans) as supervisor:
                 return supervisor.train_here(batches, resources)

@@ -1,5 +1,6 @@
 """What Spark's configuration says about the cluster, and the checks that need nothing more."""
 
+import copy
 import math
 import re
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from emberboost.errors import ClusterError
 from emberboost.params import Settings
 
+EXECUTOR_GPUS, TASK_GPUS = "spark.executor.resource.gpu.amount", "spark.task.resource.gpu.amount"
 _DYNAMIC = "spark.dynamicAllocation"
 _ENCRYPTION = (
     "spark.network.crypto.enabled",
@@ -28,14 +30,47 @@ class Setup:
         self.task_cpus = self._number("spark.task.cpus") or 1
         self.is_dynamic = not self.is_local and self._flag(f"{_DYNAMIC}.enabled")
         self.encrypts = any(map(self._flag, _ENCRYPTION))
+        self.executor_gpus = 0 if self.is_local else int(self._number(EXECUTOR_GPUS) or 0)
+        self.task_gpus = (self._number(TASK_GPUS) or 0) if self.executor_gpus else 0
+        self.on_gpus = self.asks_for_gpus = False
+        test_cluster = re.fullmatch(r"local-cluster\[(.*),(.*),.*\]", self.master)
+        self._test_hosts, self._test_cores = map(int, test_cluster.groups()) if test_cluster else (0, 0)
+
+    def for_gpu_stage(self, whole: bool) -> "Setup":
+        """As workers that train on GPUs have it. With `whole`, each asks for a GPU and its share of the cores."""
+        setup = copy.copy(self)
+        setup.on_gpus, setup.asks_for_gpus = True, whole
+        if whole:
+            setup.task_gpus = 1
+            setup.task_cpus = max(math.ceil(self.task_cpus), (self.executor_cores or 0) // self.executor_gpus)
+        return setup
+
+    @property
+    def executor_cores(self) -> int | None:
+        """None where an executor takes all the cores of its host."""
+        return int(self._number("spark.executor.cores") or self._test_cores or self.in_containers) or None
 
     @property
     def slots_per_executor(self) -> int | None:
-        """None where an executor takes all the cores of its host."""
-        cores = self._number("spark.executor.cores") or (1 if self.in_containers else None)
-        if test_cluster := re.fullmatch(r"local-cluster\[.*,(.*),.*\]", self.master):
-            cores = cores or int(test_cluster[1])
-        return None if cores is None else max(1, int(cores // self.task_cpus))
+        """The tasks that its cores and GPUs hold, as far as those are known."""
+        bounds = [self.executor_cores // self.task_cpus] if self.executor_cores else []
+        if self.task_gpus >= 1:
+            bounds.append(self.executor_gpus // self.task_gpus)
+        elif self.task_gpus:
+            bounds.append(self.executor_gpus * int(1 / self.task_gpus))
+        return max(1, int(min(bounds))) if bounds else None
+
+    def slots_in(self, n_cores: int) -> int:
+        """The most slots that executors with so many cores in all can have."""
+        if self.task_gpus and self.executor_cores:
+            return max(1, n_cores // self.executor_cores) * (self.slots_per_executor or 1)
+        return int(n_cores // self.task_cpus)
+
+    def gpus_in(self, n_slots: int) -> int:
+        """How many GPUs so many slots are sure to have. In local mode, Spark knows of none."""
+        return (
+            1 if self.is_local else max(1, min(n_slots, n_slots * self.executor_gpus // (self.slots_per_executor or 1)))
+        )
 
     @property
     def most_slots(self) -> int | None:
@@ -44,13 +79,13 @@ class Setup:
             executors = self._number(f"{_DYNAMIC}.maxExecutors")
         elif self.in_containers:
             executors = self._number("spark.executor.instances") or 2
-        elif test_cluster := re.fullmatch(r"local-cluster\[(.*),(.*),.*\]", self.master):
-            return int(test_cluster[1]) * int(int(test_cluster[2]) // self.task_cpus)
+        elif self._test_hosts:
+            return self._test_hosts * self.slots_in(self._test_cores)
         else:
             executors = None
         bounds = [executors * self.slots_per_executor] if executors and self.slots_per_executor else []
         if not self.is_local and not self.in_containers and (cores := self._number("spark.cores.max")):
-            bounds.append(cores // self.task_cpus)
+            bounds.append(self.slots_in(int(cores)))
         return int(min(bounds)) if bounds else None
 
     @property
@@ -87,7 +122,12 @@ class Setup:
         if most is not None and n_workers > most:
             executors = math.ceil(n_workers / (self.slots_per_executor or 1))
             cap = "spark.cores.max" if executors <= (self._number(f"{_DYNAMIC}.maxExecutors") or math.inf) else None
-            remedy = f"{cap}={math.ceil(n_workers * self.task_cpus)}" if cap else f"{_DYNAMIC}.maxExecutors={executors}"
+            cores = (
+                executors * self.executor_cores
+                if self.task_gpus and self.executor_cores
+                else n_workers * self.task_cpus
+            )
+            remedy = f"{cap}={math.ceil(cores)}" if cap else f"{_DYNAMIC}.maxExecutors={executors}"
             raise ClusterError(
                 f"numWorkers is {n_workers}, but dynamic allocation stops at {most} task slots: lower numWorkers, or "
                 f"pass --conf {remedy}."
@@ -110,8 +150,9 @@ class Setup:
         return int(size[1]) * 1024 ** "bkmgtp".index(size[2] or "m") if size else None
 
 
-def too_few_slots(n_workers: int, n_slots: int) -> ClusterError:
+def too_few_slots(setup: Setup, n_workers: int, n_slots: int) -> ClusterError:
+    slots = f"{n_slots} task slot{'s' * (n_slots != 1)}{' with a GPU' * bool(setup.task_gpus)}"
     return ClusterError(
-        f"numWorkers is {n_workers}, but the cluster has {n_slots} task slot{'s' * (n_slots != 1)}, and all workers "
-        f"must run at once: lower numWorkers to {n_slots}, or add executors."
+        f"numWorkers is {n_workers}, but the cluster has {slots}, and all workers must run at once: lower numWorkers "
+        f"to {n_slots}, or add executors."
     )

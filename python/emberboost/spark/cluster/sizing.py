@@ -35,6 +35,8 @@ class Layout(NamedTuple):
 
     def n_workers_under(self, setup: Setup, n_slots: int) -> int:
         """The default where dynamic allocation may add to the `n_slots` that are up, if the rows are worth the wait."""
+        if setup.on_gpus and setup.task_gpus < 1:  # More tasks would only crowd onto the same GPUs.
+            return self.n_workers(setup.gpus_in(n_slots))
         if not setup.is_dynamic:
             return self.n_workers(n_slots)
         worth = 2 if self.size is None else 1 + self.size // BYTES_PER_NEW_EXECUTOR

@@ -21,7 +21,10 @@ class Slots:
         self._scala = context._jsc.sc()
 
     def count(self) -> int:
-        return self._scala.maxNumConcurrentTasks(self._scala.resourceProfileManager().defaultResourceProfile())
+        n_slots = self._scala.maxNumConcurrentTasks(self._scala.resourceProfileManager().defaultResourceProfile())
+        if self._setup.asks_for_gpus:
+            return min(n_slots, self._scala.getExecutorIds().size() * self._setup.slots_per_executor)
+        return n_slots
 
     def capacity(self) -> int:
         """The slots that fits may count on having at the same time."""
@@ -35,11 +38,12 @@ class Slots:
         most = max(self.count(), setup.most_slots or 0) if setup.is_local or setup.most_slots else None
         if asked is None:
             age = time.time() - self._context.startTime / 1000
-            return layout.n_workers(self._await(self.count, min(layout.wanted, most or layout.wanted), _START_UP - age))
+            n_slots = self._await(self.count, min(layout.wanted, most or layout.wanted), _START_UP - age)
+            return layout.n_workers_under(setup, n_slots)
         if most is None or asked <= most:
             most = self._await(self.count, asked, _START_UP * (2 if most else 0.5))
         if asked > most:
-            raise too_few_slots(asked, most)
+            raise too_few_slots(setup, asked, most)
         return asked
 
     def choose_again(self, n_workers: int, loss: WorkerLost) -> int:

@@ -12,9 +12,11 @@ from pyspark import BarrierTaskContext, TaskContext
 from emberboost.collective import Invitation, Member, WorkerLost
 from emberboost.data import Batch
 from emberboost.jit import usable_cores
-from emberboost.job import Assignment, machine_memory, resources_for, work
+from emberboost.job import Assignment, gpu_in_turn, machine_memory, resources_for, work
 from emberboost.params import Settings
+from emberboost.spark.assigned import assigned_gpu
 from emberboost.spark.cluster.setup import Setup
+from emberboost.spark.settling import settle
 from emberboost.training import Resources
 
 ToBatches = Callable[[Iterator[pa.RecordBatch]], Iterator[Batch]]
@@ -38,7 +40,10 @@ class Allowance:
         memory = self.python_memory or max(machine_memory() - self.heap, machine_memory() // 4)
         folders = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
         spill_dir = folders[task_context().partitionId() % len(folders)]
-        return resources_for(settings, cores, memory // n_sharing, spill_dir or None)
+        gpu = assigned_gpu(task_context()) if settings.on_gpu else None
+        if gpu is None:
+            gpu = gpu_in_turn(settings.device, task_context().partitionId())
+        return resources_for(settings, cores, memory // n_sharing, spill_dir or None, gpu)
 
 
 def task_context() -> TaskContext:
@@ -86,4 +91,5 @@ class WorkerTask:
         # Once the tracker is reached it hears of any error. A failed task would only have Spark retry it in vain.
         with contextlib.suppress(Exception):
             work(member, self.assignment, read(rows, self.to_batches), resources)
+        settle()
         yield from ()
