@@ -27,9 +27,26 @@ def session_on(master, conf=None, address="127.0.0.1"):
     builder = SparkSession.builder.master(master).config(map=CONF | (conf or {}))
     with mock.patch.dict(os.environ, SPARK_ENV | ({"SPARK_LOCAL_IP": address} if address else {})):
         session = builder.getOrCreate()
+    with ending_its_jvm(session):
+        session.sparkContext.setLogLevel("OFF")
+        yield session
+
+
+@contextlib.contextmanager
+def connected_to(master, conf=None):
+    """A Spark Connect session with a server of its own. SPARK_TESTING has that take a free port."""
+    conf = CONF | {"spark.connect.grpc.binding.address": "127.0.0.1"} | (conf or {})
+    with (
+        mock.patch.dict(os.environ, SPARK_ENV | {"SPARK_TESTING": "1", "SPARK_LOCAL_IP": "127.0.0.1"}),
+        ending_its_jvm(SparkSession.builder.remote(master).config(map=conf).getOrCreate()) as session,
+    ):
+        yield session
+
+
+@contextlib.contextmanager
+def ending_its_jvm(session):
     gateway = SparkContext._gateway
     try:
-        session.sparkContext.setLogLevel("OFF")
         yield session
     finally:
         children = psutil.Process(gateway.proc.pid).children(recursive=True)

@@ -5,21 +5,18 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
-import psutil
 import pytest
-from pyspark import SparkContext
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.feature import StringIndexer
 from pyspark.ml.linalg import SparseVector
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
-from pyspark.sql import SparkSession
 
 from emberboost import Booster, EmberboostError
 from emberboost import sklearn as local
 from emberboost.model import Forest
 from emberboost.spark import GBClassificationModel, GBClassifier, GBRegressionModel, GBRegressor, storage
-from integration.clusters.daemons import CONF, SPARK_ENV, kill, stop
+from integration.clusters.sessions import connected_to
 from tests.spark.frames import NAMES, TABLE, X, assembled, assembler, assert_same_trees, collect
 
 pytest.importorskip("grpc")
@@ -27,18 +24,8 @@ pytest.importorskip("grpc")
 
 @pytest.fixture(scope="module")
 def spark():
-    # SPARK_TESTING has the server take a free port.
-    conf = CONF | {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.driver.maxResultSize": "2m"}
-    with mock.patch.dict(os.environ, SPARK_ENV | {"SPARK_TESTING": "1", "SPARK_LOCAL_IP": "127.0.0.1"}):
-        session = SparkSession.builder.remote("local[2]").config(map=conf).getOrCreate()
-        gateway = SparkContext._gateway
+    with connected_to("local[2]", {"spark.driver.maxResultSize": "2m"}) as session:
         yield session
-        children = psutil.Process(gateway.proc.pid).children(recursive=True)
-        session.stop()
-    gateway.shutdown()
-    stop(gateway.proc)
-    kill(children)
-    SparkContext._gateway = SparkContext._jvm = None
 
 
 @pytest.fixture(scope="module")
