@@ -16,6 +16,7 @@ __all__ = ["RawModule", "cuda", "ndarray"]
 arange, ascontiguousarray, concatenate, full, ones, zeros = map(
     on_device, (np.arange, np.ascontiguousarray, np.concatenate, np.full, np.ones, np.zeros)
 )
+einsum, take, tensordot = map(on_device, (np.einsum, np.take, np.tensordot))  # Dask looks these up.
 
 
 def asarray(values, dtype=None):

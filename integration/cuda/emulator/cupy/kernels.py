@@ -35,10 +35,10 @@ class RawModule:
                 r"extern __shared__ (\w+) (\w+)\[\];", r"static \1* const \2 = (\1*)emulator::shared;", code
             )
             source = re.sub(
-                r"^KERNEL (\w+)\(.*?^}$",
+                r"^KERNEL (?:[A-Z_]+ )?(\w+)\([^\n]*(?:\}$|\n.*?^\}$)",
                 r'\g<0>\nextern "C" const char* launch_\1(const unsigned* sizes, const long long* given, '
                 r"const char* kinds) { return emulator::launch(\1, sizes, given, kinds); }",
-                source.replace('extern "C" __global__ void __launch_bounds__(1024, 1)\n', "KERNEL "),
+                source,
                 flags=re.DOTALL | re.MULTILINE,
             )
             with tempfile.TemporaryDirectory(dir=folder()) as scratch:

@@ -18,17 +18,33 @@
 #define __launch_bounds__(...)
 #define __shared__ static
 
-struct alignas(8) float2 { float x, y; };
-struct alignas(8) uint2 { unsigned x, y; };
-struct alignas(16) uint4 { unsigned x, y, z, w; };
-struct alignas(16) longlong2 { long long x, y; };
-static struct { unsigned x, y; } threadIdx, blockIdx, blockDim, gridDim;
+struct alignas(8) float2 {
+  float x, y;
+};
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+struct alignas(16) longlong2 {
+  long long x, y;
+};
+static struct {
+  unsigned x, y;
+} threadIdx, blockIdx, blockDim, gridDim;
 
 namespace emulator {
 
 constexpr int MOST_THREADS = 1024, STACK_BYTES = 1 << 17;
-struct Barrier { unsigned n_alive, n_waiting, turn; };
-static struct { jmp_buf context; bool is_done; unsigned n_calls; } threads[MOST_THREADS];
+struct Barrier {
+  unsigned n_alive, n_waiting, turn;
+};
+static struct {
+  jmp_buf context;
+  bool is_done;
+  unsigned n_calls;
+} threads[MOST_THREADS];
 static Barrier block, warps[32];
 static jmp_buf scheduler;
 static unsigned n_made, n_events;
@@ -36,14 +52,18 @@ static std::function<void()> body;
 static long long mail[2][MOST_THREADS];
 alignas(16) static char shared[1 << 18];
 
-static void give_way() { if (!_setjmp(threads[threadIdx.x].context)) _longjmp(scheduler, 1); }
+static void give_way() {
+  if (!_setjmp(threads[threadIdx.x].context)) _longjmp(scheduler, 1);
+}
 
 static void wait_at(Barrier& barrier) {
   unsigned turn = barrier.turn;
   ++barrier.n_waiting, ++n_events;
   while (barrier.turn == turn) {
-    if (barrier.n_waiting == barrier.n_alive) barrier.n_waiting = 0, ++barrier.turn;
-    else give_way();
+    if (barrier.n_waiting == barrier.n_alive)
+      barrier.n_waiting = 0, ++barrier.turn;
+    else
+      give_way();
   }
 }
 
@@ -69,7 +89,7 @@ static bool run_block() {
   block = {blockDim.x};
   for (auto& warp : warps) warp = {32};
   for (unsigned t = 0; t < blockDim.x; ++t) threads[t].is_done = false, threads[t].n_calls = 0;
-  for (int n_idle = 0; block.n_alive; ) {
+  for (int n_idle = 0; block.n_alive;) {
     unsigned before = n_events;
     for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x)
       if (!threads[threadIdx.x].is_done && !_setjmp(scheduler)) _longjmp(threads[threadIdx.x].context, 1);
@@ -103,7 +123,9 @@ const char* launch(void (*kernel)(Parameters...), const unsigned* sizes, const l
   static const char wanted[] = {kind_of<Parameters>()..., 0};
   if (strlen(kinds) != sizeof...(I) || ((kinds[I] != wanted[I] && (kinds[I] != '0' || wanted[I] == 'f')) || ...))
     return wanted;
-  body = [&] { kernel(cast_bits<Parameters>(given[I])...); };
+  body = [&] {
+    kernel(cast_bits<Parameters>(given[I])...);
+  };
   gridDim = {sizes[0], sizes[1]}, blockDim = {sizes[2], 1};
   for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y)
     for (blockIdx.x = gridDim.x; blockIdx.x--;)  // Backwards, since no kernel may count on their order.
@@ -121,8 +143,12 @@ const char* launch(void (*kernel)(Parameters...), const unsigned* sizes, const l
 
 static void __syncthreads() { emulator::wait_at(emulator::block); }
 static void __syncwarp() { emulator::gathered(0); }
-template <class T> T __shfl_sync(unsigned, T value, int lane) { return emulator::cast_bits<T>(emulator::gathered(value)[lane & 31]); }
-template <class T> T __shfl_xor_sync(unsigned mask, T value, int step) { return __shfl_sync(mask, value, threadIdx.x ^ step); }
+template <class T> T __shfl_sync(unsigned, T value, int lane) {
+  return emulator::cast_bits<T>(emulator::gathered(value)[lane & 31]);
+}
+template <class T> T __shfl_xor_sync(unsigned mask, T value, int step) {
+  return __shfl_sync(mask, value, threadIdx.x ^ step);
+}
 template <class T> T __shfl_up_sync(unsigned mask, T value, int step) {
   return __shfl_sync(mask, value, int(threadIdx.x & 31) >= step ? threadIdx.x - step : threadIdx.x);
 }
@@ -136,7 +162,9 @@ static unsigned __ballot_sync(unsigned, bool vote) {
 template <class T> T atomicAdd(T* place, T value) { return std::exchange(*place, *place + value); }
 template <class T> T atomicSub(T* place, T value) { return std::exchange(*place, *place - value); }
 template <class T> T atomicMax(T* place, T value) { return std::exchange(*place, *place < value ? value : *place); }
-template <class T> T atomicCAS(T* place, T old, T value) { return std::exchange(*place, *place == old ? value : *place); }
+template <class T> T atomicCAS(T* place, T old, T value) {
+  return std::exchange(*place, *place == old ? value : *place);
+}
 
 #define __popc __builtin_popcount
 #define __ffs __builtin_ffs

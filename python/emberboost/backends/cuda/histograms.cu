@@ -4,8 +4,9 @@
 // of flushing it, and every block takes an equal stretch. It sums in shared memory, and adds the result to the slot.
 // Shared memory has atomic adds of 32 bits only, so a 64-bit sum is two words, and the adder of the low one carries.
 
-#define WAVE                                                                                                    \
-  i64 n_jobs, const Node *sides, const Tree *trees, const i64 *starts, const uint2 *read, const u32 *rows,      \
+#define FILLS_A_PROCESSOR __launch_bounds__(1024, 1)
+#define WAVE                                                                                               \
+  i64 n_jobs, const Node *sides, const Tree *trees, const i64 *starts, const uint2 *read, const u32 *rows, \
       const float2 *pairs, i64 n_training, i64 *pool, i64 slot_size
 
 constexpr int PADDING = 1024, N_WORDS = 4 + COUNTED;
@@ -14,21 +15,27 @@ extern __shared__ u32 words[];
 // Zero the built nodes' slots, and settle whose rows go into them: with `may_swap`, the smaller sibling's.
 KERNEL prepare(i64 n_jobs, const i64* jobs, const Node* sides, const uint2* ranges, i64 may_swap, i64* starts,
                uint2* read, i32* is_swapped, i64* pool, i64 slot_size) {
-  if (blockIdx.x == 0 && blockIdx.y == 0 && warp() == 0) lay_end_to_end(n_jobs, [&](i64 j) {
-    uint2 own = ranges[jobs[2 * j]], other = may_swap && jobs[2 * j + 1] >= 0 ? ranges[jobs[2 * j + 1]] : own;
-    is_swapped[j] = other.y - other.x < own.y - own.x;
-    read[j] = own = is_swapped[j] ? other : own;
-    return i64(own.y - own.x) + PADDING;
-  }, starts);
+  if (blockIdx.x == 0 && blockIdx.y == 0 && warp() == 0)
+    lay_end_to_end(
+        n_jobs,
+        [&](i64 j) {
+          uint2 own = ranges[jobs[2 * j]], other = may_swap && jobs[2 * j + 1] >= 0 ? ranges[jobs[2 * j + 1]] : own;
+          is_swapped[j] = other.y - other.x < own.y - own.x;
+          read[j] = own = is_swapped[j] ? other : own;
+          return i64(own.y - own.x) + PADDING;
+        },
+        starts);
   longlong2* slot = (longlong2*)(pool + sides[2 * blockIdx.y].slot * slot_size);
   FOR_EACH(i, slot_size / 2) slot[i] = {0, 0};
 }
 
 // The derived node's slot holds its parent's histogram so far.
-KERNEL derive(const i64* jobs, const Node* sides, const i32* is_swapped, i64* pool, i64 slot_size, i64 first, i64 stop) {
+KERNEL derive(const i64* jobs, const Node* sides, const i32* is_swapped, i64* pool, i64 slot_size, i64 first,
+              i64 stop) {
   i64 j = blockIdx.y;
   if (jobs[2 * j + 1] < 0) return;
-  i64 *built = pool + sides[2 * j].slot * slot_size + first, *derived = pool + sides[2 * j + 1].slot * slot_size + first;
+  i64 *built = pool + sides[2 * j].slot * slot_size + first,
+      *derived = pool + sides[2 * j + 1].slot * slot_size + first;
   bool swaps = is_swapped[j];
   FOR_EACH(i, stop - first) {
     i64 part = built[i], rest = derived[i] - part;
@@ -45,7 +52,8 @@ template <class Sum, class Flush> DEVICE void share_out(WAVE, i64 n_groups, Sum 
   for (i64 j = holder_of(position / n_groups, starts, n_jobs); position < stop;) {
     i64 size = starts[j + 1] - starts[j], group = (position - starts[j] * n_groups) / size;
     i64 origin = starts[j] * n_groups + group * size, end = least(stop, origin + size);
-    u32 first = read[j].x + most(position - origin - PADDING, 0LL), last = read[j].x + most(end - origin - PADDING, 0LL);
+    u32 first = read[j].x + most(position - origin - PADDING, 0LL),
+        last = read[j].x + most(end - origin - PADDING, 0LL);
     if (first < last) {
       i64* histogram = pool + sides[2 * j].slot * slot_size;
       const Tree& tree = trees[sides[2 * j].tree];
@@ -91,8 +99,7 @@ template <int N> DEVICE void fill_words(u32* target, u32 value) {
 
 // Entry `bin * WIDTH + feature` lies in the feature's own bank. A thread takes a row, and at each step the lanes of a
 // warp take different features, lane ^ step, so that their atomic adds never meet in a bank whatever the bins are.
-extern "C" __global__ void __launch_bounds__(1024, 1)
-build_bytes(WAVE, const u8* codes, i64 n_rows, i64 n_groups, const i64* member_offsets) {
+KERNEL FILLS_A_PROCESSOR build_bytes(WAVE, const u8* codes, i64 n_rows, i64 n_groups, const i64* member_offsets) {
   constexpr int PLANE = 256 * WIDTH;
   const u32 turn = lane() & (WIDTH - 1);
   fill_words<N_WORDS * PLANE>(words, 0);
@@ -103,8 +110,10 @@ build_bytes(WAVE, const u8* codes, i64 n_rows, i64 n_groups, const i64* member_o
     alignas(16) u32 found[WIDTH / 4];
 #pragma unroll
     for (int w = 0; w < WIDTH / 4; w += WIDTH > 8 ? 4 : 2) {
-      if constexpr (WIDTH > 8) *(uint4*)(found + w) = *(const uint4*)(own + (4 * w ^ (turn & 16)));
-      else *(uint2*)found = *(const uint2*)own;
+      if constexpr (WIDTH > 8)
+        *(uint4*)(found + w) = *(const uint4*)(own + (4 * w ^ (turn & 16)));
+      else
+        *(uint2*)found = *(const uint2*)own;
     }
 #pragma unroll
     for (int bit = 1; bit < (WIDTH > 8 ? 4 : 2); bit <<= 1)
@@ -134,8 +143,8 @@ build_bytes(WAVE, const u8* codes, i64 n_rows, i64 n_groups, const i64* member_o
 
 // Short and sparse features have too many bins for shared memory, which caches them instead: the first bin to ask for
 // an entry keeps it. Common bins, for which rows would otherwise queue, tend to ask first.
-extern "C" __global__ void __launch_bounds__(1024, 1)
-build_others(WAVE, const u16* shorts, i64 n_rows, i64 n_shorts, const i64* offsets, const i64* spans, const u32* entries) {
+KERNEL FILLS_A_PROCESSOR build_others(WAVE, const u16* shorts, i64 n_rows, i64 n_shorts, const i64* offsets,
+                                      const i64* spans, const u32* entries) {
   constexpr u32 FREE = ~0u;
   u32* owners = words + N_WORDS * CACHED;
   fill_words<N_WORDS * CACHED>(words, 0);
@@ -152,7 +161,8 @@ build_others(WAVE, const u16* shorts, i64 n_rows, i64 n_shorts, const i64* offse
       if (COUNTED) add_to(own + 2, 1);
     };
     for (i64 k = 0; k < n_shorts; ++k) add(offsets[k] + shorts[k * n_rows + row]);
-    if (spans) for (i64 entry = spans[2 * i64(row)], stop = spans[2 * i64(row) + 1]; entry < stop; ++entry) add(entries[entry]);
+    if (spans)
+      for (i64 entry = spans[2 * i64(row)], stop = spans[2 * i64(row) + 1]; entry < stop; ++entry) add(entries[entry]);
   };
   auto flush = [&](i64, i64* histogram) {
     for (int place = threadIdx.x; place < CACHED; place += blockDim.x) {

@@ -1,4 +1,5 @@
-// A wave's jobs. `sides[2 * j]` is the record of job j's built node, and the next that of its derived node, if it has one.
+// A wave's jobs. `sides[2 * j]` is the record of job j's built node, and the next that of its derived node, if it has
+// one.
 
 constexpr int N_LANES = 2 + COUNTED;
 

@@ -9,7 +9,10 @@
 constexpr int ROWS_A_THREAD = 8, TILE = ROWS_A_THREAD * THREADS;
 
 DEVICE Fork load(const Fork* fork) {
-  union { uint4 whole; Fork parts; } loaded{*(const uint4*)fork};
+  union {
+    uint4 whole;
+    Fork parts;
+  } loaded{*(const uint4*)fork};
   return loaded.parts;
 }
 
@@ -49,12 +52,15 @@ KERNEL plant(i64 n_chosen, const u32* order, const float2* pairs, i64 n_training
 
 // One warp gives the children empty ranges at the ends of their parents', and numbers the parents' tiles.
 KERNEL open_children(i64 n, const i64* parents, const Fork* forks, i64 half, uint2* ranges, i64* starts) {
-  lay_end_to_end(n, [&](i64 p) {
-    uint2 range = ranges[parents[p]];
-    u32 first = range.x + (forks[p].flags & IS_ODD ? -half : half), stop = first + (range.y - range.x);
-    ranges[forks[p].left] = {first, first}, ranges[forks[p].left + 1] = {stop, stop};
-    return i64(range.y - range.x + TILE - 1) / TILE;
-  }, starts);
+  lay_end_to_end(
+      n,
+      [&](i64 p) {
+        uint2 range = ranges[parents[p]];
+        u32 first = range.x + (forks[p].flags & IS_ODD ? -half : half), stop = first + (range.y - range.x);
+        ranges[forks[p].left] = {first, first}, ranges[forks[p].left + 1] = {stop, stop};
+        return i64(range.y - range.x + TILE - 1) / TILE;
+      },
+      starts);
 }
 
 KERNEL partition(i64 n, const i64* parents, const Fork* forks, const u16* members, const i64* starts, BINS,
@@ -93,16 +99,17 @@ KERNEL partition(i64 n, const i64* parents, const Fork* forks, const u16* member
 // Each row walks down the trees, which reads bins and margins in order, and so beats a scatter from the leaves' rows.
 KERNEL add_leaves(i64 n, const u32* chosen, const Tree* trees, i64 n_trees, const Fork* forks, const u16* members,
                   const double* values, BINS, double* margins) {
-  FOR_EACH(i, n) for (u32 t = 0, row = chosen ? chosen[i] : i; t < n_trees; ++t) {
-    double* margin = margins + trees[t].output * n_rows + row;
-    double before = *margin;
-    i64 node = t;
-    for (Fork fork; (fork = load(forks + node)).left;) {
-      int found = bin_at(fork, row, bytes, shorts, spans, entries, n_rows);
-      node = fork.left + !goes_left(fork, found, members + node * MAX_SET);
+  FOR_EACH(i, n)
+    for (u32 t = 0, row = chosen ? chosen[i] : i; t < n_trees; ++t) {
+      double* margin = margins + trees[t].output * n_rows + row;
+      double before = *margin;
+      i64 node = t;
+      for (Fork fork; (fork = load(forks + node)).left;) {
+        int found = bin_at(fork, row, bytes, shorts, spans, entries, n_rows);
+        node = fork.left + !goes_left(fork, found, members + node * MAX_SET);
+      }
+      *margin = before + values[node];
     }
-    *margin = before + values[node];
-  }
 }
 
 KERNEL choose_rows(i64 n, const u64* keys, i64 salt, const double* chances, i64 n_chances, u32* order, u64* n_chosen) {

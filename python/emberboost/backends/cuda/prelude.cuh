@@ -33,14 +33,19 @@ DEVICE double widen(float x) {
 DEVICE double widen(double x) { return x; }
 
 template <class... Parts> struct Tuple {};
-template <class Head, class... Rest> struct Tuple<Head, Rest...> { Head head; Tuple<Rest...> rest; };
+template <class Head, class... Rest> struct Tuple<Head, Rest...> {
+  Head head;
+  Tuple<Rest...> rest;
+};
 DEVICE Tuple<> tuple() { return {}; }
 template <class Head, class... Rest> DEVICE Tuple<Head, Rest...> tuple(Head head, Rest... rest) {
   return {head, tuple(rest...)};
 }
 template <int I, class... Parts> DEVICE auto at(const Tuple<Parts...>& whole) {
-  if constexpr (I == 0) return whole.head;
-  else return at<I - 1>(whole.rest);
+  if constexpr (I == 0)
+    return whole.head;
+  else
+    return at<I - 1>(whole.rest);
 }
 
 // An array of N axes, as NumPy's: indexing takes off the first axis, and assigning a number fills it.
@@ -49,7 +54,8 @@ template <class T, int N> struct View {
   i64 shape[N], strides[N];
 
   DEVICE decltype(auto) operator[](i64 i) const {
-    if constexpr (N == 1) return data[i * strides[0]];
+    if constexpr (N == 1)
+      return data[i * strides[0]];
     else {
       View<T, N - 1> part{data + i * strides[0]};
       for (int axis = 1; axis < N; ++axis) part.shape[axis - 1] = shape[axis], part.strides[axis - 1] = strides[axis];

@@ -6,7 +6,9 @@
 constexpr int AT_ONCE = 8;
 constexpr Key SIGN = Key(1) << (8 * sizeof(Key) - 1);
 // `word` is (left child << feature_bits | feature) << 2 | is_set << 1 | missing_left. A set's start is its threshold.
-struct alignas(2 * sizeof(Key)) Test { Key threshold, word; };
+struct alignas(2 * sizeof(Key)) Test {
+  Key threshold, word;
+};
 extern __shared__ Key tile[];  // (n_used, tile_rows), so that each row has a bank to itself.
 
 template <class T> DEVICE Key key_of(T value) {
@@ -21,9 +23,9 @@ DEVICE bool is_in_set(Key key, const i64* set) {
 }
 
 // `columns` says where in a row of `matrix` each used feature is. Rows too wide for a tile are read where they lie.
-KERNEL walk(i64 n_rows, const Value* matrix, i64 width, const i32* columns, i64 n_used, i64 tile_rows, const Test* tests,
-            i64 feature_bits, const i64* sets, const double* values, const i64* roots, const i64* depths, i64 n_trees,
-            i64 n_outputs, double* margins, i32* leaves) {
+KERNEL walk(i64 n_rows, const Value* matrix, i64 width, const i32* columns, i64 n_used, i64 tile_rows,
+            const Test* tests, i64 feature_bits, const i64* sets, const double* values, const i64* roots,
+            const i64* depths, i64 n_trees, i64 n_outputs, double* margins, i32* leaves) {
   const i64 first_row = blockIdx.x * tile_rows, row = first_row + threadIdx.x;
   const u32 pitch = tile_rows, shift = feature_bits + 2, mask = (1u << feature_bits) - 1;
   if (TILED) {
@@ -53,7 +55,8 @@ KERNEL walk(i64 n_rows, const Value* matrix, i64 width, const i32* columns, i64 
           u32 f = u32(test.word >> 2) & mask;
           Key key = TILED ? tile[f * pitch + threadIdx.x] : key_of(matrix[row * width + columns[f]]);
           bool goes_right = Key(key + (test.word & 1)) > test.threshold;
-          if (HAS_SETS && test.word & 2) goes_right = key == ~Key(0) ? !(test.word & 1) : !is_in_set(key, sets + test.threshold);
+          if (HAS_SETS && test.word & 2)
+            goes_right = key == ~Key(0) ? !(test.word & 1) : !is_in_set(key, sets + test.threshold);
           nodes[i] = u32(test.word >> shift) + goes_right;
         }
 #pragma unroll

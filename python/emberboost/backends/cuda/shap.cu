@@ -1,6 +1,9 @@
 // A thread runs the CPU's kernel on one row. All rows take the same path through the trees, so no warp diverges.
 
-struct Scratch { View<i64, 2> states; View<double, 3> products, sums, slopes; };
+struct Scratch {
+  View<i64, 2> states;
+  View<double, 3> products, sums, slopes;
+};
 
 KERNEL explain(i64 n_rows, const double* columns, i64 n_used, const Step* steps, const i64* sets, const double* values,
                const Edge* edges, const i64* roots, i64 n_trees, const i64* n_points, const double* rules,
@@ -10,8 +13,9 @@ KERNEL explain(i64 n_rows, const double* columns, i64 n_used, const Step* steps,
   Scratch scratch{view(states, N_LEVELS, 1), view(products, N_LEVELS, N_POINTS, 1), view(sums, N_LEVELS, N_POINTS, 1),
                   view(slopes, N_LEVELS, N_POINTS, 3)};
   FOR_EACH(row, n_rows) {
-    EXPLAIN(view(columns, n_used, n_rows).only(row), steps, view(sets, 0), values, edges, view(roots, n_trees), n_points,
-            view(rules, 2, N_POINTS + 1, N_POINTS), scratch, view(singles, n_outputs, n_used, n_rows).only(row),
+    EXPLAIN(view(columns, n_used, n_rows).only(row), steps, view(sets, 0), values, edges, view(roots, n_trees),
+            n_points, view(rules, 2, N_POINTS + 1, N_POINTS), scratch,
+            view(singles, n_outputs, n_used, n_rows).only(row),
             view(pairs, n_outputs, n_used, n_used, n_rows).only(pairs ? row : 0));
   }
 }

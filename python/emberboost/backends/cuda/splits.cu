@@ -1,11 +1,14 @@
 // Kernels that search histograms for splits. A warp takes one feature of one node, and its lanes take the bins.
 // Of equal gains the first wins: lowest feature, then missing values right, then lowest bin.
 
-#define SEARCH                                                                                                  \
+#define SEARCH \
   const i64 *jobs, const Node *sides, const Tree *trees, const i64 *pool, i64 slot_size, const Feature *features
 
 // A name is (2 * feature + missing_left) << BIN_BITS | bin.
-struct Candidate { i64 gain_bits, name; Sums left; };
+struct Candidate {
+  i64 gain_bits, name;
+  Sums left;
+};
 
 DEVICE Sums warp_sum(Sums own) { return {warp_sum(own.g), warp_sum(own.h), COUNTED ? warp_sum(own.n) : 0}; }
 
@@ -15,7 +18,8 @@ struct Column {
   int absent_bin = -1;
   Sums absent{};
 
-  DEVICE Column(const i64* histogram, const Feature& feature, const Node& node) : own(histogram + feature.offset * N_LANES) {
+  DEVICE Column(const i64* histogram, const Feature& feature, const Node& node)
+      : own(histogram + feature.offset * N_LANES) {
     if (feature.store != SPARSE) return;
     Sums stored{};
     for (int bin = lane(); bin < feature.size; bin += 32) stored = stored + sums_at(own, bin);
@@ -24,7 +28,9 @@ struct Column {
     if (__ballot_sync(WARP, stored.h != 0)) absent = absent - warp_sum(stored);
   }
   DEVICE Sums operator[](int bin) const { return bin == absent_bin ? absent : sums_at(own, bin); }
-  DEVICE Sums missing(const Feature& feature) const { return feature.size > feature.n_bins ? (*this)[feature.n_bins] : Sums{}; }
+  DEVICE Sums missing(const Feature& feature) const {
+    return feature.size > feature.n_bins ? (*this)[feature.n_bins] : Sums{};
+  }
 };
 
 // Whether this lane holds the warp's best candidate; several may, if none has a gain.
@@ -33,7 +39,8 @@ DEVICE bool is_best(const Candidate& own) {
   return (own.name == warp_least(is_tied ? own.name : 1LL << 62)) && is_tied;
 }
 
-// Leaves each warp's best of the numeric features from `first` to `stop` in `found`, (2 * n_jobs, warps of a grid's row).
+// Leaves each warp's best of the numeric features from `first` to `stop` in `found`, (2 * n_jobs, warps of a grid's
+// row).
 KERNEL search(SEARCH, i64 first, i64 stop, const i8* signs, const bool* masks, const i64* mask_of, i64 n_features,
               Candidate* found) {
   i64 side = blockIdx.y, own_warp = blockIdx.x * n_warps() + warp(), all_warps = gridDim.x * n_warps();
@@ -52,13 +59,16 @@ KERNEL search(SEARCH, i64 first, i64 stop, const i8* signs, const bool* masks, c
     for (int bin = lane(); bin - lane() < feature.n_bins; bin += 32) {
       const Sums own = next;
       next = bin + 32 < feature.n_bins ? column[bin + 32] : Sums{};
-      Sums left = before + Sums{warp_running_sum(own.g), warp_running_sum(own.h), COUNTED ? warp_running_sum(own.n) : 0};
-      before = {__shfl_sync(WARP, left.g, 31), __shfl_sync(WARP, left.h, 31), COUNTED ? __shfl_sync(WARP, left.n, 31) : 0};
+      Sums left =
+          before + Sums{warp_running_sum(own.g), warp_running_sum(own.h), COUNTED ? warp_running_sum(own.n) : 0};
+      before = {__shfl_sync(WARP, left.g, 31), __shfl_sync(WARP, left.h, 31),
+                COUNTED ? __shfl_sync(WARP, left.n, 31) : 0};
       for (int missing_left = 0; own.h != 0 && missing_left <= (missing.h > 0); ++missing_left, left = left + missing) {
         Sums right = Sums{node.g, node.h, node.n} - left;
         if (least(left.h, right.h) < tree.min_h || (COUNTED && least(left.n, right.n) < tree.min_rows)) continue;
         i64 bits = to_bits(SPLIT_GAIN(tuple(left.g * tree.unit_g, left.h * tree.unit_h),
-                                      tuple(right.g * tree.unit_g, right.h * tree.unit_h), at<0>(terms), at<1>(terms), signs[f]));
+                                      tuple(right.g * tree.unit_g, right.h * tree.unit_h), at<0>(terms), at<1>(terms),
+                                      signs[f]));
         i64 name = (2 * f + missing_left) << BIN_BITS | bin;
         if (bits > best.gain_bits || (bits == best.gain_bits && name < best.name)) best = {bits, name, left};
       }

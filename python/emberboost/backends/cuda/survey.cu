@@ -12,8 +12,10 @@ KERNEL tally(i64 n_rows, ENTRIES, i64 absent_is_zero, const u64* salts, u64* key
       auto found = DESCRIBED(value(), salts[feature], absent_is_zero);
       key += at<2>(found);
       if (!at<0>(found) && !at<1>(found)) continue;
-      if (feature < COUNTED) atomicAdd(&counts[at<1>(found)][feature], 1u);
-      else add_to((at<0>(found) ? n_present : n_other) + feature, 1);
+      if (feature < COUNTED)
+        atomicAdd(&counts[at<1>(found)][feature], 1u);
+      else
+        add_to((at<0>(found) ? n_present : n_other) + feature, 1);
     }
     keys[row] = key;
   }
@@ -25,24 +27,25 @@ KERNEL tally(i64 n_rows, ENTRIES, i64 absent_is_zero, const u64* salts, u64* key
 }
 
 KERNEL collect_distinct(i64 n_rows, ENTRIES, i64 limit, i64 width, u64* tables, i64* sizes, i32* table_of) {
-  FOR_EACH(row, n_rows) FOR_ENTRIES(row) {
-    // A stale read does no harm, here or below: an atomic operation decides.
-    i64 table = table_of[feature];
-    if (table < 0) continue;
-    auto found = HASHED(value());
-    u64 bits = at<0>(found);
-    // Threads that have yet to see the set overflow may fill it, so the search has an end.
-    for (i64 probe = 0; probe < width; ++probe) {
-      u64* place = tables + table * width + ((at<1>(found) + probe) & (width - 1));
-      u64 there = *place;
-      if (there == 0) {
-        if (*(volatile i32*)(table_of + feature) < 0) break;
-        there = atomicCAS(place, 0ULL, bits);
-        if (there == 0 && bits != ~0ULL && atomicAdd((u64*)sizes + table, 1ULL) >= u64(limit)) table_of[feature] = -1;
+  FOR_EACH(row, n_rows)
+    FOR_ENTRIES(row) {
+      // A stale read does no harm, here or below: an atomic operation decides.
+      i64 table = table_of[feature];
+      if (table < 0) continue;
+      auto found = HASHED(value());
+      u64 bits = at<0>(found);
+      // Threads that have yet to see the set overflow may fill it, so the search has an end.
+      for (i64 probe = 0; probe < width; ++probe) {
+        u64* place = tables + table * width + ((at<1>(found) + probe) & (width - 1));
+        u64 there = *place;
+        if (there == 0) {
+          if (*(volatile i32*)(table_of + feature) < 0) break;
+          there = atomicCAS(place, 0ULL, bits);
+          if (there == 0 && bits != ~0ULL && atomicAdd((u64*)sizes + table, 1ULL) >= u64(limit)) table_of[feature] = -1;
+        }
+        if (there == 0 || there == bits || *(volatile i32*)(table_of + feature) < 0) break;
       }
-      if (there == 0 || there == bits || *(volatile i32*)(table_of + feature) < 0) break;
     }
-  }
 }
 
 KERNEL sample(i64 n_rows, ENTRIES, const i64* keys, const i64* ceilings, i64 highest, double* out, u64* cursors) {

@@ -114,10 +114,10 @@ class _Function:
             case ast.While(test, body, []):
                 return f"while ({value(test)}) {self._block(body, declared)}"
             case ast.For(ast.Name(name), ast.Call(ast.Name("range"), bounds), body, []):
-                first, stop = ["0", *map(value, bounds[:2])][-2:]
+                start, stop = ["0", *map(value, bounds[:2])][-2:]
                 step = ast.literal_eval(bounds[2]) if len(bounds) == 3 else 1
-                test = f"{name}_ {'<' if step > 0 else '>'} {name}_stop"
-                head = f"for (i64 {name}_ = {first}, {name}_stop = {stop}; {test}; {name}_ += {step})"
+                goes_on = f"{name}_ {'<' if step > 0 else '>'} {name}_stop"
+                head = f"for (i64 {name}_ = {start}, {name}_stop = {stop}; {goes_on}; {name}_ += {step})"
                 return f"{head} {self._block(body, declared | {name})}"
         raise NotImplementedError(f"No CUDA for {ast.unparse(node)!r}")
 
