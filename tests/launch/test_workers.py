@@ -1,13 +1,16 @@
 """Launched workers as threads, each told its place."""
 
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from emberboost.errors import ClusterError, EmberboostError
+from emberboost.job import gpu_in_turn
 from emberboost.launch import fit, train
 from emberboost.launch.place import Place, find_place
 
@@ -81,6 +84,13 @@ def test_several_workers_need_a_secret(launch, monkeypatch):
 def test_a_place_from_the_environment(environ, stated, expected):
     place = find_place(stated, environ)
     assert (place.rank, place.n_workers, place.host) == expected
+
+
+def test_the_processes_of_a_host_take_its_gpus_in_turn(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", mock.Mock(**{"cuda.runtime.getDeviceCount.return_value": 2}))
+    places = [find_place(None, MPI | {"OMPI_COMM_WORLD_LOCAL_RANK": rank}) for rank in "123"]
+    assert [gpu_in_turn("cuda", place.rank_on_host) for place in places] == [1, 0, 1]
+    assert gpu_in_turn("cuda:0", 1) is gpu_in_turn("cpu", 1) is None
 
 
 @pytest.mark.parametrize(
