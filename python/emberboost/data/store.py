@@ -21,6 +21,13 @@ class _Spilled:
     level_bytes: dict[int, int]
 
 
+def release_unused(n_bytes: int) -> None:
+    """If this many bytes are worth the time, hand freed memory back to the system: Arrow and the C heap keep it."""
+    if n_bytes > 2**24:
+        pa.default_memory_pool().release_unused()
+        pa.system_memory_pool().release_unused()
+
+
 class FeatureStore:
     """A list of `Features` that moves those past `budget` bytes to disk. Threads may share it.
 
@@ -40,9 +47,15 @@ class FeatureStore:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def n_bytes(self) -> int:
+        """Of the features that are in memory."""
+        return sum(item.n_bytes for item in self._items.values() if isinstance(item, Features))
+
     def close(self) -> None:
+        n_bytes = self.n_bytes
         self._items.clear()
-        pa.default_memory_pool().release_unused()  # Arrow would keep the rows' pages, which NumPy cannot reuse.
+        release_unused(n_bytes)
         if self._file:
             self._file.raw.close()  # type: ignore[attr-defined]  # Unlike `close`, it cannot fail on a full disk.
 

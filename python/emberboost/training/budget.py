@@ -1,13 +1,13 @@
-"""How a worker's memory budget is spent: on each row's state first, then on bins, and on raw rows least."""
+"""How a worker's memory budget is spent: on state by row and feature first, then on bins, and on raw rows least."""
 
 from emberboost.data.pages import Pages
-from emberboost.data.store import FeatureStore
 from emberboost.errors import ResourceError
 from emberboost.params import Settings
-from emberboost.training.loading import Loaded
 from emberboost.training.plan import Resources
 
-STATE_BYTES = 72  # Of a row with one output: label, weight, key, margin, slopes, and its place in a tree.
+_STATE_BYTES = 72  # Of a row with one output: label, weight, key, margin, slopes, and its place in a tree.
+_OUTPUT_BYTES = 24  # For each further output: a margin, its value and its slopes.
+_FEATURE_BYTES = 85  # Of a sparse feature with two bins: its record, cuts, index, column and room for its sums.
 _SMALL = 2**27  # State up to this size fits in the room that the budget leaves for the interpreter.
 
 
@@ -17,14 +17,14 @@ class Budget:
         self.for_raw_rows = self._bytes // 2
         self.for_histograms = max(self._bytes // 4, 2**24)
 
-    def pages_for(self, loaded: Loaded, raw: FeatureStore, settings: Settings) -> Pages:
+    def pages_for(self, n_rows: int, n_outputs: int, n_features: int, raw_room: int, settings: Settings) -> Pages:
         """Room for the bins. Raw rows are gone before boosting makes most of its state, so the two share theirs."""
-        n_rows = sum(span.stop - span.start for span in loaded.subsets.values())
-        state = n_rows * STATE_BYTES
+        state = n_rows * (_STATE_BYTES + _OUTPUT_BYTES * (n_outputs - 1))
         if state > max(self._bytes, _SMALL):
             raise ResourceError(
                 f"A worker's {n_rows:,} rows need {state >> 20:,} MiB that cannot spill, and its budget is "
                 f"{self._bytes >> 20:,} MiB: raise {settings.spelled('memory_budget')} (and the worker's memory to "
                 f"match), or raise {settings.spelled('n_workers')}."
             )
-        return Pages(self._bytes - max(state, self.for_raw_rows - raw.room + state // 2), self._folder)
+        taken = n_features * _FEATURE_BYTES + max(state, self.for_raw_rows - raw_room + state // 2)
+        return Pages(self._bytes - taken, self._folder)

@@ -6,7 +6,9 @@ values, which the rows' keys choose. Each worker cuts a share of the features.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 from typing import TypeVar
 
 import numpy as np
@@ -22,6 +24,8 @@ T = TypeVar("T")
 
 SAMPLE_PER_BIN = 128
 _LEAST_SAMPLE = 2**15
+_BAND = 2**21  # Sampled values that a worker cuts at a time, which bounds the temporaries of very wide data.
+_FEATURE_COST = 8  # A feature takes about the memory of this many values.
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Census:
     n_zero: np.ndarray
     n_missing: np.ndarray
     n_stored_here: np.ndarray  # On this worker: the values that differ from an absent one.
+    n_rows: int
 
 
 class Reader:
@@ -49,6 +54,7 @@ class Reader:
 
 def take_census(reader: Reader, salts: np.ndarray, absent_is_zero: bool, keys: np.ndarray) -> Census:
     """Count each feature's values, and write each row's key."""
+    n_rows = reader.team.count(reader.n_rows)
 
     def tally(share: int) -> np.ndarray:
         counts = np.zeros((2, len(salts)), np.int64)
@@ -56,13 +62,13 @@ def take_census(reader: Reader, salts: np.ndarray, absent_is_zero: bool, keys: n
             reader.survey.tally(
                 *reader.read(part).entries(), absent_is_zero, salts, counts[0], counts[1], keys[part.rows]
             )
-        return counts
+        return counts.astype(np.int32 if n_rows < 2**31 else np.int64)
 
-    own = np.sum(reader.map(tally), axis=0)
+    own = reduce(iadd, reader.map(tally))
     n_stored_here = own[0] + own[1]
     n_present, n_other = reader.team.comm.allreduce(own)
-    n_absent = reader.team.count(reader.n_rows) - n_present - n_other
-    return Census(n_present, *((n_absent, n_other) if absent_is_zero else (n_other, n_absent)), n_stored_here)
+    n_absent = n_rows - n_present - n_other
+    return Census(n_present, *((n_absent, n_other) if absent_is_zero else (n_other, n_absent)), n_stored_here, n_rows)
 
 
 def find_cuts(
@@ -70,36 +76,38 @@ def find_cuts(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The number of cuts of each feature, and all cuts. A value at most its cut lies below it."""
     team, size = reader.team, max(_LEAST_SAMPLE, SAMPLE_PER_BIN * max_bins)
-    shares = np.where(is_numeric, np.minimum(size / np.maximum(census.n_present, 1), 1), 0)
     large = np.flatnonzero(is_numeric & (census.n_present > size))
-    exact = _distinct_values(reader, large, len(shares), max_bins)
-    shares[list(exact)] = 0
+    exact = _distinct_values(reader, large, len(is_numeric), max_bins)
     if len(exact) < len(large):
         keys = numbered(keys, team)
-    counts, values = _sample(reader, (keys >> np.uint64(12)).astype(np.int64), (shares * 2**52).astype(np.int64))
+    ceilings = np.where(is_numeric, 2**52, 0)
+    ceilings[large] = size / census.n_present[large] * 2**52
+    ceilings[list(exact)] = 0
+    bands = _bands(np.minimum(census.n_present, size) * (ceilings > 0), team.comm.n_workers)
+    starts, values = _sample(reader, (keys >> np.uint64(12)).view(np.int64), ceilings)
+    del ceilings
 
-    totals = team.comm.allreduce(counts.sum(axis=0))
-    work = np.concatenate([[0], np.cumsum(totals + 1)])
-    edges = np.searchsorted(work, np.linspace(0, work[-1], team.comm.n_workers + 1)).tolist()
-    starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
-    own = slice(*edges[team.comm.rank : team.comm.rank + 2])
-    runs = list(
-        zip(
-            team.comm.alltoall([np.diff(starts[first : stop + 1]) for first, stop in pairwise(edges)]),
-            team.comm.alltoall([values[starts[first] : starts[stop]] for first, stop in pairwise(edges)]),
-            strict=True,
+    n_cuts, cuts = [], []
+    for edges in bands:
+        own = slice(*edges[team.comm.rank : team.comm.rank + 2])
+        runs = list(
+            zip(
+                team.comm.alltoall([np.diff(starts[first : stop + 1]) for first, stop in pairwise(edges)]),
+                team.comm.alltoall([values[starts[first] : starts[stop]] for first, stop in pairwise(edges)]),
+                strict=True,
+            )
         )
-    )
-    if few := {feature - own.start: found for feature, found in exact.items() if own.start <= feature < own.stop}:
-        lengths = np.zeros(own.stop - own.start, np.int64)
-        lengths[list(few)] = [len(found) for found in few.values()]
-        runs.append((lengths, np.concatenate(list(few.values()))))
-    del counts, totals, work, starts, shares, values  # With millions of features, each is tens of megabytes.
-    lengths, values = _interleaved(runs)
-    del runs
-    zero_weights = (census.n_zero * is_numeric)[own] * np.maximum(lengths, 1) / np.maximum(census.n_present[own], 1)
-    n_cuts, gaps = _gaps(lengths, values, zero_weights, max_bins, team)
-    return np.concatenate(team.comm.allgather(n_cuts)), np.concatenate(team.comm.allgather(thresholds(*gaps.T)))
+        if few := {feature - own.start: found for feature, found in exact.items() if own.start <= feature < own.stop}:
+            lengths = np.zeros(own.stop - own.start, np.int64)
+            lengths[list(few)] = [len(found) for found in few.values()]
+            runs.append((lengths, np.concatenate(list(few.values()))))
+        lengths, joined = _interleaved(runs)
+        weights = census.n_zero[own] * is_numeric[own] * np.maximum(lengths, 1) / np.maximum(census.n_present[own], 1)
+        n_gaps, gaps = _gaps(lengths, joined, weights, max_bins, team)
+        n_cuts += team.comm.allgather(n_gaps.astype(np.int32))
+        cuts += team.comm.allgather(thresholds(*gaps.T))
+    del starts, values
+    return np.concatenate(n_cuts), np.concatenate(cuts)
 
 
 def thresholds(below: np.ndarray, above: np.ndarray) -> np.ndarray:
@@ -144,23 +152,34 @@ def _distinct_values(reader: Reader, features: np.ndarray, n_features: int, limi
     return {feature: values for feature, values in distinct if len(values) <= limit}
 
 
+def _bands(n_values: np.ndarray, n_workers: int) -> list[list[int]]:
+    """Runs of features, each given by the edges that share it out evenly among the workers."""
+    work = np.zeros(len(n_values) + 1, np.int64)
+    np.cumsum(n_values + _FEATURE_COST, out=work[1:])
+    n_shares = (int(work[-1]) // (_BAND * n_workers) + 1) * n_workers
+    edges = np.searchsorted(work, np.linspace(0, work[-1], n_shares + 1).astype(np.int64)).tolist()
+    return [edges[first : first + n_workers + 1] for first in range(0, n_shares, n_workers)]
+
+
 def _sample(reader: Reader, keys: np.ndarray, ceilings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Counts by thread and feature, and the values, feature after feature. One pass counts, and one fills."""
-    cursors, highest = np.zeros((len(reader.shares), len(ceilings)), np.int64), int(ceilings.max(initial=0))
+    """Where each feature's values start, with the end of the last, and the values. One pass counts, and one fills."""
+    cursors, highest = np.zeros((len(reader.shares), len(ceilings) + 1), np.int64), int(ceilings.max(initial=0))
     values = reader.team.device.xp.empty(0)
 
     def visit(share: int) -> None:
         for part in reader.shares[share] if highest else ():
             reader.survey.sample(
-                *reader.read(part).entries(), keys[part.rows], ceilings, highest, cursors[share], values
+                *reader.read(part).entries(), keys[part.rows], ceilings, highest, cursors[share, 1:], values
             )
 
     reader.map(visit)
-    counts = cursors.copy()
-    cursors[:] = np.cumsum(counts.T).reshape(counts.T.shape).T - counts
-    values = reader.team.device.xp.empty(int(counts.sum()))
+    starts = cursors.sum(axis=0)
+    values = reader.team.device.xp.empty(int(np.cumsum(starts, out=starts)[-1]))
+    for own in cursors[::-1]:
+        own[:] = np.subtract(starts, own, out=starts)
+    del starts
     reader.map(visit)
-    return counts, to_host(values)
+    return cursors[-1], to_host(values)
 
 
 def _interleaved(runs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

@@ -53,12 +53,15 @@ def _train_all(
             is_last = len(models) + len(indices) == len(fits)
             with raw if is_last else FeatureStore(raw.room, resources.spill_dir) as store:
                 encoded = Encoded(loaded, raw, store, fits[indices[0]][0], team)
-                dataset = encoded.binned(budget, budget.pages_for(loaded, raw, fits[0][0].settings))
+                dataset = encoded.binned(budget, raw.room)
+                if is_last:
+                    loaded.columns.clear()
                 for index in indices:
                     boosting = Boosting(dataset, *fits[index])
                     boosting.begin(encoded.add_margins)
                     if index == indices[-1]:
                         store.close()  # From here on, only the bins are needed.
+                        del encoded
                     models[index] = boosting.run()
     return [models[index] for index in range(len(fits))]
 

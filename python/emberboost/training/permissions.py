@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from emberboost.backends.links import mapped
 from emberboost.backends.records import Allowed
 from emberboost.data.hashing import mix
 from emberboost.errors import ParameterError
+from emberboost.jit import i64, kernel, u64
 from emberboost.objectives.arithmetic import log
 from emberboost.params import Settings
 from emberboost.training.dataset import Dataset
@@ -27,11 +27,11 @@ class Permissions:
                 f"{settings.spelled('monotone_constraints')} orders {schema.describe(clash[0])}, whose categories have "
                 "no order: drop that constraint, or give the feature as a number."
             )
-        self.signs = self._spread(signs, 0).astype(np.int8)
+        self.signs = self._spread(signs, np.int8(0))
         weights = per_feature(schema, settings, "feature_weights")
         if len(weights) == schema.n_features and not any(weights.values()):
             raise ParameterError(f"{settings.spelled('feature_weights')} is 0 for every feature: give some a weight.")
-        self._weights = self._spread(weights, 1.0) if weights else None
+        self._weights = self._spread(weights, np.float64(1)) if weights else None
         groups = [
             indices_of(group, schema, settings, "interaction_constraints")
             for group in settings.interaction_constraints or ()
@@ -48,7 +48,7 @@ class Permissions:
         if self._samples or self._members is not None:
             candidates = np.ones(len(self._originals), bool) if self._weights is None else self._weights > 0
             self._by_tree = self._draw(
-                keys ^ _TREE, np.tile(candidates, (len(keys), 1)), self._settings.colsample_by_tree
+                keys ^ _TREE, candidates[None], np.zeros(len(keys), np.int64), self._settings.colsample_by_tree
             )
 
     def descend(self, parents: np.ndarray, nodes: np.ndarray, splits: np.ndarray) -> None:
@@ -69,9 +69,9 @@ class Permissions:
         if settings.colsample_by_level < 1:
             levels, mask_of = np.unique(nodes["depth"][ids].astype(np.int64) << 32 | mask_of, return_inverse=True)
             trees, depths = levels & 2**32 - 1, (levels >> 32).astype(np.uint64)
-            masks = self._draw(self._keys[trees] ^ _LEVEL ^ depths, masks[trees], settings.colsample_by_level)
+            masks = self._draw(self._keys[trees] ^ _LEVEL ^ depths, masks, trees, settings.colsample_by_level)
         if settings.colsample_by_node < 1 or self._members is not None:
-            masks = self._draw(nodes["key"][ids] ^ _NODE, masks[mask_of], settings.colsample_by_node)
+            masks = self._draw(nodes["key"][ids] ^ _NODE, masks, mask_of, settings.colsample_by_node)
             mask_of = np.arange(len(ids))
         if self._members is not None:
             for mask, node in zip(masks, ids.tolist(), strict=True):
@@ -82,22 +82,44 @@ class Permissions:
                     mask &= reachable
         return Allowed(self.signs, masks, mask_of.reshape(-1, 2))
 
-    def _draw(self, keys: np.ndarray, candidates: np.ndarray, share: float) -> np.ndarray:
-        """For each key, a share of its row of candidates. Every row has as many candidates."""
+    def _draw(self, keys: np.ndarray, candidates: np.ndarray, of: np.ndarray, share: float) -> np.ndarray:
+        """For each key, a share of the row of candidates that `of` gives it. Every row has as many candidates."""
         n_candidates = np.count_nonzero(candidates[0])
         n = max(1, round(share * n_candidates))
         if n >= n_candidates:
-            return candidates
-        if len(keys) > 1 and candidates.size > _DRAWS_AT_ONCE:
-            halves = zip(np.array_split(keys, 2), np.array_split(candidates, 2), strict=True)
-            return np.concatenate([self._draw(*half, share) for half in halves])
-        draws = ((mix(mix(keys)[:, None] ^ self._salts) >> np.uint64(11)).astype(np.int64) + 1) * 2.0**-53
-        if self._weights is not None:  # The earliest of exponential clocks that run at the weights' rates.
-            draws = -mapped(log, draws) / np.where(self._weights > 0, self._weights, 1)
-        draws[~candidates] = np.inf
-        return draws <= np.partition(draws, n - 1, axis=1)[:, n - 1 : n]
+            return candidates[of]
+        step, masks = max(1, _DRAWS_AT_ONCE // len(self._salts)), np.empty((len(keys), len(self._salts)), bool)
+        draws = np.empty(masks[:step].shape)
+        for first in range(0, len(keys), step):
+            rows = slice(first, first + step)
+            own, shared = draws[: len(keys) - first], (keys[rows], self._salts, self._weights, candidates, of[rows])
+            _fill_draws(*shared, own)
+            own.partition(n - 1, axis=1)
+            limits = own[:, n - 1 : n].copy()
+            _fill_draws(*shared, own)  # It costs less than a copy does.
+            np.less_equal(own, limits, out=masks[rows])
+        return masks
 
-    def _spread(self, given: dict[int, float], default: float) -> np.ndarray:
-        if not given:
-            return np.full(len(self._originals), default)
-        return np.array([given.get(feature, default) for feature in self._originals.tolist()])
+    def _spread(self, given: dict[int, float], default: np.generic) -> np.ndarray:
+        values, named = np.full(len(self._originals), default), np.flatnonzero(np.isin(self._originals, list(given)))
+        values[named] = [given[feature] for feature in self._originals[named].tolist()]
+        return values
+
+
+@kernel
+def _fill_draws(
+    keys: np.ndarray,
+    salts: np.ndarray,
+    weights: np.ndarray | None,
+    candidates: np.ndarray,
+    of: np.ndarray,
+    draws: np.ndarray,
+) -> None:
+    """The lowest draws are chosen. With weights, they are the times of exponential clocks that run at those rates."""
+    for k in range(len(keys)):
+        key, is_candidate, out = mix(keys[k]), candidates[of[k]], draws[k]
+        for f in range(len(salts)):
+            draw = (i64(mix(key ^ salts[f]) >> u64(11)) + 1) * 2.0**-53
+            if weights is not None:
+                draw = -log(draw) / weights[f]
+            out[f] = draw if is_candidate[f] else np.inf

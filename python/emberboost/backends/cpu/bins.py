@@ -29,8 +29,10 @@ PACKED = np.dtype(
 def choose_stores(sizes: np.ndarray, density: np.ndarray) -> np.ndarray:
     """Each feature's store, given its bins and the share of the rows in which it is not absent."""
     # A sparse entry costs about six dense bytes in a histogram, and a sparse row about twenty before its first entry.
-    saving = np.where(density < 0.1, np.maximum(np.log2(sizes) / 8 - 6 * density, 0), 0)
-    return np.where((saving > 0) & (saving.sum() > 20), SPARSE, np.where(sizes > 256, SHORT, BYTE))
+    saving = np.maximum(np.log2(sizes, dtype=np.float32) / 8 - 6 * density, 0) * (density < 0.1)
+    stores = np.where(sizes > 256, np.int8(SHORT), np.int8(BYTE))
+    stores[(saving > 0) & (saving.sum() > 20)] = SPARSE
+    return stores
 
 
 class Bins:

@@ -8,38 +8,13 @@ from emberboost.backends.cpu import list_splits, lists
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.placement import Placement
 from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned_zeros, candidate_buffer, even_spans
+from emberboost.backends.cpu.shelf import Shelf, new_lists
 from emberboost.backends.cpu.sparse_bins import first_place
 from emberboost.backends.records import SPLIT, Allowed, Sharing
 from emberboost.jit import Pool
 
 _BINS_A_THREAD = 2**15
 _NO_TASKS = np.empty((0, 4), np.int64)
-
-
-class _Shelf:
-    """The kept lists of some features, one after another up to `top`, and their spans by slot."""
-
-    def __init__(self, n_slots: int, width: int) -> None:
-        self.bins, self.spans, self.top = np.empty((0, width), np.int64), np.zeros((n_slots + 1, 3), np.int64), 0
-
-    def clear(self) -> None:
-        """A new array takes no memory until it is written to, which leaves room for the roots' exchange."""
-        shape, self.top = self.bins.shape, 0
-        del self.bins
-        self.bins = np.empty(shape, np.int64)
-
-    def make_room(self, n: int, jobs: np.ndarray, nodes: np.ndarray) -> None:
-        if self.top + n < len(self.bins):
-            return
-        kept = np.setdiff1d(nodes["slot"][nodes["slot"] >= 0], nodes["slot"][jobs[:, 0]])
-        old, width, needed = self.bins, self.bins.shape[1], int(np.diff(self.spans[kept, :2]).sum()) + n
-        if 8 * needed >= 7 * len(old):
-            self.bins = np.empty((needed * 3 // 2 + 1, width), np.int64)
-        source, target, self.top = old.reshape(-1), self.bins.reshape(-1), 0  # Flat runs are moved without a copy.
-        for start, stop, slot in sorted(zip(*self.spans[kept, :2].T.tolist(), kept.tolist(), strict=True)):
-            first, self.top = self.top, self.top + stop - start
-            target[first * width : self.top * width] = source[start * width : stop * width]
-            self.spans[slot, :2] = first, self.top
 
 
 class SparseHistograms:
@@ -59,12 +34,12 @@ class SparseHistograms:
         n_parts = threads.n_parts(self._n_places / sharing.n_workers, _BINS_A_THREAD)
         self._by_worker = self._places(edges)
         self._by_part = self._places(even_spans(bins.features, edges[sharing.rank], edges[sharing.rank + 1], n_parts))
-        self._shelves = [_Shelf(sharing.n_slots, self._width) for _ in range(n_parts)]
+        self._shelves = [Shelf(sharing.n_slots, self._width) for _ in range(n_parts)]
         self._buffers = [(candidate_buffer(bins.features), candidate_buffer(bins.features)) for _ in range(n_parts)]
         self._row_cost = 4 + 2 * len(bins.sparse.entries) / max(1, bins.n_rows)
         self._has_irregular = bins.sparse.has_irregular
         # What is yet to be summed: tasks, and lists with their spans by source and job.
-        self._nothing = _NO_TASKS, np.empty((0, self._width), np.int64), np.empty((0, 0, 2), np.int64)
+        self._nothing = _NO_TASKS, new_lists(0, self._width), np.empty((0, 0, 2), np.int64)
         self._pending, self._room = self._nothing, 0
 
     def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int) -> None:
@@ -78,7 +53,7 @@ class SparseHistograms:
             self._pending, self._room = (tasks[0], *self._nothing[1:]), rooms[0]
             return
         tops = [0, *accumulate(room + 1 for room in rooms)]
-        out, spans = np.empty((tops[-1], self._width), np.int64), np.empty((len(tasks), len(jobs), 2), np.int64)
+        out, spans = new_lists(tops[-1], self._width), np.empty((len(tasks), len(jobs), 2), np.int64)
 
         def build_part(part: int) -> int:
             own = tasks[part], *self._nothing[1:]
@@ -88,19 +63,20 @@ class SparseHistograms:
 
     def outgoing(self, jobs: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
         """Each message has a row for each job's span within it, and then the lists."""
-        out, messages = np.zeros((self._room + len(self._by_worker) * len(jobs) + 1, self._width), np.int64), []
+        out, messages = new_lists(self._room + len(self._by_worker) * len(jobs) + 1, self._width), []
         for places in self._by_worker:
+            out[: len(jobs)] = 0
             top = self._sum(jobs, nodes, 0, self._pending, places, out, len(jobs), out)
             messages.append(out[:top])
             out = out[top:]
-            out[:1] = 0
         self._pending = self._nothing
         return messages
 
     def receive(self, jobs: np.ndarray, nodes: np.ndarray, incoming: list[np.ndarray]) -> None:
         tops = [0, *accumulate(map(len, incoming))]
         spans = np.array([message[: len(jobs), :2] + top for message, top in zip(incoming, tops, strict=False)])
-        self._pending, self._room = (_NO_TASKS, np.concatenate(incoming), spans), tops[-1]
+        joined = np.concatenate(incoming, out=new_lists(tops[-1], self._width))
+        self._pending, self._room = (_NO_TASKS, joined, spans), tops[-1]
 
     def search(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed) -> np.ndarray:
         found = np.zeros((len(self._shelves), len(jobs), 2), SPLIT)

@@ -19,7 +19,7 @@ class SparseBins:
         self._features, self._n_dense, self._pages = features, n_dense, pages
         self.n_features = len(features) - n_dense
         self.n_places = int(features["size"][n_dense:].sum()) - self.n_features
-        self.row_starts = np.zeros(n_rows + 1 if self.n_features else 1, np.int64)
+        self.row_starts = np.zeros(n_rows + 1 if self.n_features else 1, np.int32)
         self.entries = np.empty(0, np.uint32)
 
     def fill(self, batches: Iterable[np.ndarray], most_entries: int) -> None:
@@ -29,7 +29,7 @@ class SparseBins:
             entries[n : n + len(own)] = own
             n += len(own)
         self.entries = entries[:n]
-        np.cumsum(self.row_starts, out=self.row_starts)
+        self.row_starts = np.cumsum(self.row_starts, dtype=np.int32 if n < 2**31 else np.int64)
 
     @property
     def has_irregular(self) -> bool:
@@ -50,7 +50,7 @@ class SparseBins:
     @cached_property
     def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where each feature's entries start, and their rows and bins."""
-        starts = np.zeros(self.n_features + 1, np.int64)
+        starts = np.zeros(self.n_features + 1, self.row_starts.dtype)
         rows, bins = (self._pages.zeros(self.entries.shape, dtype) for dtype in (np.uint32, np.uint16))
         _transpose(self.row_starts, self.entries, self.owners, self._features, self._n_dense, starts, rows, bins)
         return starts, rows, bins
