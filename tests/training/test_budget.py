@@ -47,3 +47,15 @@ def test_what_cannot_spill_is_named_with_its_setting(monkeypatch):
     monkeypatch.setattr(budget, "_SMALL", 0)
     with pytest.raises(ResourceError, match=r"30,000 rows need 2 MiB that cannot spill.*raise memory_budget"):
         fit("regression", *mixed_rows(30_000), budget=2**20)
+
+
+@pytest.mark.parametrize(
+    ("task", "given"),
+    [("classification", {}), ("regression", {"objective": "quantile", "quantiles": np.linspace(0.1, 0.9, 9).tolist()})],
+)
+def test_every_output_counts_towards_what_cannot_spill(task, given, monkeypatch):
+    monkeypatch.setattr(budget, "_SMALL", 0)
+    X, _ = mixed_rows(30_000)
+    assert fit(task, X, np.arange(30_000) % 2, budget=2**22, max_iter=1).n_rounds == 1
+    with pytest.raises(ResourceError, match="30,000 rows need 7 MiB that cannot spill"):
+        fit(task, X, np.arange(30_000) % 9, budget=2**22, **given)

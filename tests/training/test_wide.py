@@ -8,9 +8,9 @@ import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emberboost.backends.cpu import placement, sparse
+from emberboost.backends.cpu import placement, sparse, sparse_bins
 from emberboost.backends.records import BYTE, SPARSE
-from emberboost.training import dataset
+from emberboost.training import cuts, dataset
 from tests.training.fitting import fit, scattered
 
 SETTINGS = [
@@ -32,7 +32,7 @@ def long_tailed(n_rows, width, seed=0):
     return X, np.sin(ranks).sum(axis=1) + rng.normal(size=n_rows) / 4
 
 
-def mostly_sparse(sizes, density):
+def mostly_sparse(sizes, density, _):
     return np.where((np.arange(len(sizes)) < 9) & (density < 1), SPARSE, BYTE)
 
 
@@ -46,7 +46,7 @@ def test_the_sparse_store_gives_the_dense_stores_trees(seed, n_rows, given, n_wo
     X[:, 11] = X[:, 2]  # A tie between the stores.
     given = {**given, "max_iter": 3, "subset": np.arange(n_rows) % 5 == 4}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dataset, "choose_stores", lambda sizes, _: np.full(len(sizes), BYTE))
+        patch.setattr(dataset, "choose_stores", lambda sizes, *_: np.full(len(sizes), BYTE))
         expected = fit("regression", X, y, **given)
         patch.setattr(dataset, "choose_stores", mostly_sparse)
         patch.setattr(sparse, "_BINS_A_THREAD", 8)
@@ -105,5 +105,40 @@ def test_lists_of_many_runs_give_the_dense_stores_trees(given, n_workers, thread
     monkeypatch.setattr(sparse, "WORTH_A_THREAD", 1)
     monkeypatch.setattr(placement, "_SHARD_ROWS", 400)
     found = fit("classification", X, y, shares=scattered(len(y), n_workers), threads=threads, **given)
-    monkeypatch.setattr(dataset, "choose_stores", lambda sizes, _: np.full(len(sizes), BYTE))
+    monkeypatch.setattr(dataset, "choose_stores", lambda sizes, *_: np.full(len(sizes), BYTE))
     assert found.to_bytes() == fit("classification", X, y, **given).to_bytes()
+
+
+def with_twins():
+    X, y = long_tailed(500, 1000)
+    X.sum_duplicates()
+    return scipy.sparse.hstack([X, X * 3, X * -1]).tocsr(), y
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        {"missing": 0.0, "subset": np.arange(500) % 5 == 4},
+        {"colsample_by_tree": 0.5},
+        {"monotone_constraints": dict.fromkeys(range(1000), 1)},
+        {"interaction_constraints": [list(range(1000, 2000))]},
+    ],
+)
+def test_twins_are_left_out_only_where_they_cannot_win(given, monkeypatch):
+    (X, y), n_dropped = with_twins(), []
+    given = {"max_iter": 4, "max_depth": 8, **given}
+    drop = sparse_bins.drop_twins
+    monkeypatch.setattr(sparse_bins, "drop_twins", lambda *own: (n_dropped.append(own[3].sum()), drop(*own)))
+    found = fit("regression", X, y, **given)
+    monkeypatch.setattr(dataset, "choose_stores", lambda sizes, *_: np.full(len(sizes), BYTE))
+    assert found.to_bytes() == fit("regression", X, y, **given).to_bytes()
+    assert bool(n_dropped) == (len(given) == 2 or "missing" in given)
+
+
+def test_cutting_the_features_in_bands_changes_nothing(monkeypatch):
+    X, y = long_tailed(3000, 50_000_000)
+    X.sum_duplicates()
+    expected = fit("regression", X, y, max_iter=3)
+    monkeypatch.setattr(cuts, "_BAND", 500)
+    assert fit("regression", X, y, max_iter=3, shares=scattered(3000, 3), threads=2).to_bytes() == expected.to_bytes()

@@ -95,6 +95,7 @@ class Sharing(NamedTuple):
     n_slots: int
     rank: int
     n_workers: int
+    allows_all: bool = False  # Whether every node may split on every feature, either way.
 
 
 class Allowed(NamedTuple):

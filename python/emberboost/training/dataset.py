@@ -178,7 +178,7 @@ def _stores(
     usable = np.flatnonzero((n_bins > 1) | is_partly_missing).astype(np.int32)
     n_absent = (census.n_zero if absent_is_zero else census.n_missing) * ~is_categorical
     density = np.divide(census.n_rows - n_absent[usable], census.n_rows, dtype=np.float32)
-    stores = choose_stores((n_bins + has_missing)[usable], density)
+    stores = choose_stores((n_bins + has_missing)[usable], density, census.n_rows)
     is_sparse = stores == SPARSE
     usable, stores = (np.concatenate([own[~is_sparse], own[is_sparse]]) for own in (usable, stores))
     return usable, stores

@@ -42,7 +42,9 @@ class Grower:
         n_slots = max(8, min(n_fitting, 4 * widest * n_at_once, 2**14))
         self._max_wave = n_slots // 4
         self.n_at_once = max(1, min(n_at_once, self._max_wave // widest))
-        sharing = Sharing((1,) * counts_rows, n_slots, self._comm.rank, self._comm.n_workers)
+        sharing = Sharing(
+            (1,) * counts_rows, n_slots, self._comm.rank, self._comm.n_workers, self.permissions.allows_all
+        )
         self.placement, self._histograms = device.growth(bins, dataset.team.threads, self.n_at_once, sharing)
         self._all_free = np.arange(n_slots, -1, -1)
         self._nodes, self._splits, self._n_nodes = np.zeros(0, GROWING), np.zeros(0, SPLIT), 0
@@ -72,13 +74,12 @@ class Grower:
             first = self._n_nodes
             self._reserve(first + 2 * len(parents))
             nodes, splits, jobs = self._nodes, self._splits, np.empty((2 * len(parents), 2), np.int64)
-            any_open = bookkeeping.expand(parents, nodes, first, splits, trees, self.permissions.signs, depth_limit)
+            bookkeeping.expand(parents, nodes, first, splits, trees, self.permissions.signs, depth_limit)
             self.permissions.descend(parents, nodes, splits)
             counts = placement.partition(parents, nodes, splits)
-            # Which child has fewer rows must be agreed on, unless neither gets a histogram.
-            n, n_read = bookkeeping.schedule(
-                parents, nodes, self._comm.allreduce(counts) if any_open else counts, free, jobs
-            )
+            # Workers must agree on the smaller child. Going by hessians reads a few more rows, and saves an exchange.
+            counts = counts if self._comm.n_workers == 1 else counts[:0]
+            n, n_read = bookkeeping.schedule(parents, nodes, trees, counts, free, jobs)
             jobs, n_read = jobs[:n], n_read // self._comm.n_workers
 
     def add(self, grown: Grown, values: np.ndarray, margins: np.ndarray, sampled_only: bool = False) -> None:

@@ -39,6 +39,7 @@ class Permissions:
         self._members = np.array([np.isin(self._originals, group) for group in groups]) if groups else None
         self._samples = min(settings.colsample_by_tree, settings.colsample_by_level, settings.colsample_by_node) < 1
         self._salts = mix(self._originals.astype(np.uint64)) if self._samples else np.empty(0, np.uint64)
+        self.allows_all = not (self._samples or groups or any(signs.values()))
 
     def plant(self, keys: np.ndarray) -> None:
         """Begin trees whose roots, node 0 onwards, have these keys."""

@@ -17,6 +17,7 @@ from emberboost.jit import Pool, kernel, u32
 
 BLOCK_BYTES = 32  # Of a row, read in one pass: their histograms fit L2 with room for the rows that stream by.
 _TILE = 256
+_WORTH_A_STORE = 2**16  # Entries.
 
 # A run of bytes of every row, stored row after row from `start`, and the run of PACKED records that it holds.
 BLOCK = np.dtype([("start", "i8"), ("width", "i8"), ("first", "i8"), ("stop", "i8")])
@@ -26,12 +27,15 @@ PACKED = np.dtype(
 )
 
 
-def choose_stores(sizes: np.ndarray, density: np.ndarray) -> np.ndarray:
+def choose_stores(sizes: np.ndarray, density: np.ndarray, n_rows: int) -> np.ndarray:
     """Each feature's store, given its bins and the share of the rows in which it is not absent."""
     # A sparse entry costs about six dense bytes in a histogram, and a sparse row about twenty before its first entry.
     saving = np.maximum(np.log2(sizes, dtype=np.float32) / 8 - 6 * density, 0) * (density < 0.1)
     stores = np.where(sizes > 256, np.int8(SHORT), np.int8(BYTE))
-    stores[(saving > 0) & (saving.sum() > 20)] = SPARSE
+    if saving.sum() > 20:
+        # A second kind of histogram costs each tree a fixed time, which few entries cannot repay.
+        is_small = (density < 1).all() and n_rows * density[saving == 0].sum() < _WORTH_A_STORE
+        stores[(saving > 0) | is_small] = SPARSE
     return stores
 
 

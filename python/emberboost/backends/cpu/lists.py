@@ -10,6 +10,7 @@ Lists are made, added and subtracted through a scratch with room for every place
 import numpy as np
 
 from emberboost.backends.cpu.histograms import quantised
+from emberboost.backends.cpu.sparse_bins import mark
 from emberboost.jit import add_lanes, i64, inline, kernel, lowest_bit, prefetch, select, u32, u64
 
 _AHEAD = 8
@@ -46,11 +47,6 @@ def room_for(tasks: np.ndarray, ranges: np.ndarray, rows: np.ndarray, row_starts
 
 
 @inline
-def _mark(marks: np.ndarray, place: int) -> None:
-    marks[place >> u64(6)] |= u64(1) << (place & u64(63))
-
-
-@inline
 def _scatter(
     own: np.ndarray,
     pairs: np.ndarray,
@@ -72,7 +68,7 @@ def _scatter(
             place = u64(entries[entry])
             add_lanes(sums, i64(place) * (2 + len(counted)), lanes)
             if len(marks):
-                _mark(marks, place)
+                mark(marks, place)
 
 
 @inline
@@ -120,8 +116,9 @@ def sum_up(
     rows: np.ndarray,
     gradients: np.ndarray,
     counted: tuple[int, ...],
-    entries: np.ndarray,
     row_starts: np.ndarray,
+    entries: np.ndarray,
+    occupied: np.ndarray,
     owners: np.ndarray,
     sums: np.ndarray,  # Zeroed scratch: lanes for every place.
     marks: np.ndarray,  # Zeroed uint64 scratch: a bit for every place.
@@ -148,7 +145,7 @@ def sum_up(
             tree, n_marks = trees[nodes[node]["tree"]], len(marks)
             if tasks[t, 1] == places[1]:  # With more entries than places, looking at all is the quicker.
                 for word in range(len(marks)):
-                    marks[word] = ~u64(0)
+                    marks[word] = occupied[word]
                 n_marks = 0
             pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"])
             for shard in range(tasks[t, 2], tasks[t, 3]):
@@ -167,7 +164,7 @@ def sum_up(
                 else:
                     for lane in range(n_lanes):
                         sums[u64((bins[i, 0] >> 32) * n_lanes + lane)] += bins[i, 1 + lane]
-                    _mark(marks, u64(bins[i, 0] >> 32))
+                    mark(marks, u64(bins[i, 0] >> 32))
         whole = out[:0]
         if derived >= 0:
             span = spans[nodes[derived]["slot"]]

@@ -9,7 +9,7 @@ from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.placement import Placement
 from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned_zeros, candidate_buffer, even_spans
 from emberboost.backends.cpu.shelf import Shelf, new_lists
-from emberboost.backends.cpu.sparse_bins import first_place
+from emberboost.backends.cpu.sparse_bins import Rows, first_place
 from emberboost.backends.records import SPLIT, Allowed, Sharing
 from emberboost.jit import Pool
 
@@ -38,17 +38,22 @@ class SparseHistograms:
         self._buffers = [(candidate_buffer(bins.features), candidate_buffer(bins.features)) for _ in range(n_parts)]
         self._row_cost = 4 + 2 * len(bins.sparse.entries) / max(1, bins.n_rows)
         self._has_irregular = bins.sparse.has_irregular
+        self._drops_twins = sharing.allows_all and sharing.n_workers == 1
         # What is yet to be summed: tasks, and lists with their spans by source and job.
         self._nothing = _NO_TASKS, new_lists(0, self._width), np.empty((0, 0, 2), np.int64)
         self._pending, self._room = self._nothing, 0
+
+    @property
+    def _rows(self) -> Rows:
+        return self._bins.rows_without_twins if self._drops_twins else self._bins.rows
 
     def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int) -> None:
         if jobs[0, 0] == 0:
             for shelf in self._shelves:
                 shelf.clear()
-        placement, bins, self._trees = self._placement, self._bins, trees
+        placement, self._trees = self._placement, trees
         tasks = placement.divide(jobs, nodes, self._threads.n_parts(n_rows * self._row_cost, 2 * WORTH_A_THREAD), 0)
-        rooms = [lists.room_for(own, *placement.arrays[:2], bins.row_starts, self._n_places) for own in tasks]
+        rooms = [lists.room_for(own, *placement.arrays[:2], self._rows.starts, self._n_places) for own in tasks]
         if len(tasks) == len(self._shelves) == len(self._by_worker) == 1:  # The rows can go straight to the shelf.
             self._pending, self._room = (tasks[0], *self._nothing[1:]), rooms[0]
             return
@@ -104,8 +109,7 @@ class SparseHistograms:
         spans: np.ndarray,
         by_slot: bool = False,
     ) -> int:
-        bins = self._bins
-        rows = *self._placement.arrays, self._counted, bins.entries, bins.row_starts, bins.owners
+        rows = *self._placement.arrays, self._counted, *self._rows, self._bins.owners
         return lists.sum_up(
             jobs, nodes, self._trees, *rows, *self._scratch[thread], *sources, places, out, top, spans, by_slot
         )

@@ -5,11 +5,23 @@ Each feature's absent bin is left out. The other bins of all sparse features are
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from emberboost.backends.cpu.twins import drop_twins, find_twins
 from emberboost.data.pages import Pages
 from emberboost.jit import i64, inline, kernel, u64
+
+_WORTH_A_COPY = 1 / 4  # The share of the features that must be twins, for the rows to be kept without them as well.
+
+
+class Rows(NamedTuple):
+    """Each row's places."""
+
+    starts: np.ndarray
+    entries: np.ndarray
+    occupied: np.ndarray  # uint64, with a bit set for each place among the entries.
 
 
 class SparseBins:
@@ -36,7 +48,7 @@ class SparseBins:
         own = self._features[self._n_dense :]
         return bool(((own["size"] > 2) & ((own["absent_bin"] > 0) | (own["size"] > own["n_bins"]))).any())
 
-    # These two are first needed when the raw rows are gone, and can have their memory.
+    # The rest are first needed when the raw rows are gone, and can have their memory.
     @cached_property
     def owners(self) -> np.ndarray:
         """By place, padded to whole words of marks: `2 * feature + is_irregular`.
@@ -55,6 +67,33 @@ class SparseBins:
         _transpose(self.row_starts, self.entries, self.owners, self._features, self._n_dense, starts, rows, bins)
         return starts, rows, bins
 
+    @cached_property
+    def rows(self) -> Rows:
+        return self._as_rows(self.row_starts, self.entries)
+
+    @cached_property
+    def rows_without_twins(self) -> Rows:
+        """For a worker that has all of the rows."""
+        is_twin = np.zeros(len(self._features), bool)
+        table = np.full(2 << self.n_features.bit_length(), -1, np.int32)
+        find_twins(self._features[self._n_dense :], *self.columns, table, is_twin[self._n_dense :])
+        if np.count_nonzero(is_twin) < _WORTH_A_COPY * self.n_features:
+            return self.rows
+        n_entries = int(np.diff(self.columns[0])[~is_twin[self._n_dense :]].sum())
+        starts, entries = np.zeros_like(self.row_starts), self._pages.zeros((n_entries + 1,), np.uint32)
+        drop_twins(self.row_starts, self.entries, self.owners, is_twin, starts, entries)
+        return self._as_rows(starts, entries[:-1])
+
+    def _as_rows(self, starts: np.ndarray, entries: np.ndarray) -> Rows:
+        occupied = np.zeros(len(self.owners) // 64, np.uint64)
+        _mark_all(entries, occupied)
+        return Rows(starts, entries, occupied)
+
+
+@inline
+def mark(marks: np.ndarray, place: int) -> None:
+    marks[place >> u64(6)] |= u64(1) << (place & u64(63))
+
 
 @inline
 def first_place(features: np.ndarray, f: int) -> int:
@@ -66,6 +105,12 @@ def first_place(features: np.ndarray, f: int) -> int:
 def bin_at(place: int, first: int, absent_bin: int) -> int:
     """The bin at a place, given the first place of its feature."""
     return place - first + (place - first >= absent_bin)
+
+
+@kernel
+def _mark_all(entries: np.ndarray, marks: np.ndarray) -> None:
+    for at in range(len(entries)):
+        mark(marks, u64(entries[at]))
 
 
 @kernel
