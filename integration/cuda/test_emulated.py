@@ -1,4 +1,4 @@
-"""The GPU tests without a GPU: run on the emulator, after which NVIDIA's compiler builds every kernel that they used."""
+"""The GPU tests without a GPU: they run on the emulator, and then NVIDIA's compiler builds their kernels."""
 
 import os
 import subprocess

@@ -57,9 +57,8 @@ def expand(
     trees: np.ndarray,
     signs: np.ndarray,
     max_depth: int,
-) -> bool:
-    """Give each parent two children, from node `n_nodes` on. Returns whether any child is open."""
-    any_open = False
+) -> None:
+    """Give each parent two children, from node `n_nodes` on."""
     for p in range(len(parents)):
         parent, split, left = nodes[parents[p]], splits[parents[p]], n_nodes + 2 * p
         parent["left"] = left
@@ -72,29 +71,32 @@ def expand(
                 mix(parent["key"] + u64(side)),
             )
             _fill(child, trees[parent["tree"]], g, h, n, parent["low"], parent["high"], max_depth)
-            any_open |= child["is_open"] != 0
             g, h, n = parent["g"] - g, parent["h"] - h, parent["n"] - n
         sign = signs[split["feature"]]
         if sign != 0:
             middle = (nodes[left]["step"] + nodes[left + 1]["step"]) / 2
             nodes[left + (sign < 0)]["high"] = nodes[left + (sign > 0)]["low"] = middle
-    return any_open
 
 
 @kernel
 def schedule(
-    parents: np.ndarray, nodes: np.ndarray, counts: np.ndarray, free: np.ndarray, jobs: np.ndarray
+    parents: np.ndarray, nodes: np.ndarray, trees: np.ndarray, counts: np.ndarray, free: np.ndarray, jobs: np.ndarray
 ) -> tuple[int, int]:
-    """Plan the open children's histograms: build the child with fewer rows, and subtract if the parent's was kept.
+    """Plan the open children's histograms: build the smaller child, and subtract if the parent's was kept.
 
-    Returns the number of jobs, and the rows that they read on all workers.
+    `counts` gives the children's rows, or is empty, and then their hessians stand in. Returns the number of jobs, and
+    about how many rows they read on all workers.
     """
     n_jobs, n_rows = 0, 0
     for p in range(len(parents)):
         parent = nodes[parents[p]]
-        left, smaller = parent["left"], i64(counts[p, 1] < counts[p, 0])
-        for side in range(2):
-            nodes[left + side]["is_open"] &= counts[p, side] > 1
+        left, rows_a_unit = parent["left"], trees[parent["tree"]]["unit_h"] / trees[parent["tree"]]["row_h"]
+        sizes = i64(nodes[left]["h"] * rows_a_unit), i64(nodes[left + 1]["h"] * rows_a_unit)
+        if len(counts):
+            sizes = counts[p, 0], counts[p, 1]
+            for side in range(2):
+                nodes[left + side]["is_open"] &= sizes[side] > 1
+        smaller = i64(sizes[1] < sizes[0])
         derives = parent["slot"] >= 0 and nodes[left + 1 - smaller]["is_open"] != 0
         if derives:
             nodes[left + 1 - smaller]["slot"], parent["slot"] = parent["slot"], -1
@@ -103,7 +105,7 @@ def schedule(
             if (side == smaller) if derives else (nodes[left + side]["is_open"] != 0):
                 nodes[left + side]["slot"] = _take(free)
                 jobs[n_jobs, 0], jobs[n_jobs, 1] = left + side, left + 1 - side if derives else -1
-                n_jobs, n_rows = n_jobs + 1, n_rows + counts[p, side]
+                n_jobs, n_rows = n_jobs + 1, n_rows + sizes[side]
     return n_jobs, n_rows
 
 

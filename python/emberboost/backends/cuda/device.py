@@ -47,7 +47,7 @@ def _put(array: np.ndarray) -> cupy.ndarray:
 
 
 def _growth(bins: Bins, _: Pool, n_trees: int, sharing: Sharing) -> tuple[Placement, list]:
-    placement = Placement(bins, n_trees, sharing.n_workers == 1)
+    placement = Placement(bins, n_trees)
     return placement, [Histograms(bins, placement, sharing)]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from emberboost.backends.cpu.histograms import quantised
 from emberboost.backends.cpu.partition import is_drawn
 from emberboost.backends.cuda.bins import STORES, Bins
-from emberboost.backends.cuda.memory import copy_out, upload
+from emberboost.backends.cuda.memory import upload
 from emberboost.backends.cuda.modules import THREADS, Module, card, module
 from emberboost.backends.records import MAX_SET, SPARSE, TREE
 from emberboost.errors import ResourceError
@@ -41,10 +41,8 @@ def choose_rows(keys: cupy.ndarray, salt: int, chances: cupy.ndarray, order: cup
 
 
 class Placement:
-    """A worker that `is_alone` never waits to learn the children's sizes: its histograms pick the smaller one."""
-
-    def __init__(self, bins: Bins, n_trees: int, is_alone: bool) -> None:
-        self._features, self._is_alone, self._n_rows = bins.features, is_alone, bins.n_rows
+    def __init__(self, bins: Bins, n_trees: int) -> None:
+        self._features, self._n_rows = bins.features, bins.n_rows
         self._bins = bins.byte_columns, bins.short_columns, bins.spans, bins.entries, bins.n_rows
         has_sets = bool(bins.features["is_categorical"].any())
         self._kernels = _kernels(len(bins.byte_columns) < len(bins.features), has_sets)
@@ -85,10 +83,7 @@ class Placement:
             launch(
                 "partition", self._grid, THREADS, n, listed, forks, members, starts, *self._bins, self.ranges, self.rows
             )
-        if self._is_alone or not n:
-            return np.full((len(parents), 2), 2)
-        ranges = copy_out(self.ranges[nodes["left"][parents[0]] :], np.empty((len(parents), 2, 2), np.uint32))
-        return (ranges[:, :, 1] - ranges[:, :, 0]).astype(np.int64)
+        return np.empty((0, 2), np.int64)
 
     def add_leaves(
         self, nodes: np.ndarray, trees: np.ndarray, values: np.ndarray, margins: cupy.ndarray, sampled_only: bool
