@@ -80,6 +80,7 @@ class Encoded:
         training, others = (Reader(read, [p for p in parts if p.is_training == want], team) for want in (True, False))
         keys = team.device.xp.empty(n_rows, np.uint64)
         usable, features, edges, most_entries = self._survey(training, others, keys)
+        keys = targets.keys(keys)
         bins, starts = team.device.bins(features, edges, n_rows, pages), [part.rows.start for part in parts]
         bins.fill(lambda i: read(parts[i]), starts, usable, most_entries, team.threads)
         originals = self._features[usable]
@@ -91,7 +92,7 @@ class Encoded:
             loaded.n_training,
             bins,
             originals,
-            targets.keys(keys),
+            keys,
             min(team.gather(team.device.histogram_room(budget.for_histograms))),
         )
 

@@ -20,6 +20,8 @@ from emberboost.training.loading import load
 from emberboost.training.plan import Monitor, Plan, Resources
 from emberboost.training.team import Team
 
+_THIN = 200  # About the fewest features that are worth storing as sparse.
+
 
 def train(batches: Iterable[Batch], plan: Plan, resources: Resources, comm: Communicator, monitor: Monitor) -> Model:
     """Train on this worker's batches, of which there may be none, with its peers. All return the same model."""
@@ -84,14 +86,17 @@ def warm_up(settings: Settings, like: Features) -> None:
         "min_samples_leaf": min(settings.min_samples_leaf, 2),
         "subsample": settings.subsample,
     }
-    _warm_up(settings.task, like.values.dtype, like.indices is None, **given)
+    # Wide rows of few entries get histograms of another kind, and so other kernels.
+    is_thin = like.n_features >= _THIN and like.values.size * 50 < like.n_rows * like.n_features
+    _warm_up(settings.task, like.values.dtype, like.indices is None, _THIN if is_thin else 2, **given)
 
 
 @functools.cache
-def _warm_up(task: Task, dtype: np.dtype, is_dense: bool, **given: Any) -> None:
-    values = np.arange(32, dtype=dtype)
-    features = Features.sparse(values, np.arange(32) % 2, np.arange(0, 33, 2), 2)
-    label = (values[::2] > 15) + 1.0 if given["objective"] != "logistic" else values[::2] / 32
-    features = Features.dense(values.reshape(16, 2)) if is_dense else features
-    batch = Batch(features, label, group=np.zeros(16) if task == "ranking" else None)
+def _warm_up(task: Task, dtype: np.dtype, is_dense: bool, width: int, **given: Any) -> None:
+    n_rows = max(16, width)
+    values = np.arange(2 * n_rows, dtype=dtype)
+    features = Features.sparse(values, np.arange(2 * n_rows) % width, np.arange(n_rows + 1) * 2, width)
+    label = (values[::2] >= n_rows) + 1.0 if given["objective"] != "logistic" else values[::2] / len(values)
+    features = Features.dense(values.reshape(n_rows, 2)) if is_dense else features
+    batch = Batch(features, label, group=np.zeros(n_rows) if task == "ranking" else None)
     train([batch], Plan(Settings.check(task, {"max_iter": 1, **given})), Resources(), Solo(), Unwatched())

@@ -58,7 +58,7 @@ class Bins:
         self.paged_row_bytes = pages.n_paged
         self.byte_columns = pages.zeros((n_bytes, n_rows), np.uint8)
         self.short_columns = pages.zeros((n_shorts, n_rows), np.uint16)
-        self._binners = [DenseBinner(features[self.by_store[store]], cuts) for store in (BYTE, SHORT)]
+        self._binners = [DenseBinner(features[self.by_store[store]], cuts) for store in (BYTE, SHORT) if self.n_dense]
         self.short_offsets = features["offset"][self.by_store[SHORT]]
         self.sparse = SparseBins(features, self.n_dense, n_rows, pages)
 
@@ -72,7 +72,8 @@ class Bins:
 
         def fill_one(index: int) -> np.ndarray:
             batch, start = read(index), starts[index]
-            self._fill_dense(batch, start, sources)
+            if self.n_dense:
+                self._fill_dense(batch, start, sources)
             if not sparse.n_features:
                 return sparse.entries
             lengths = sparse.row_starts[start + 1 : start + 1 + batch.n_rows]

@@ -30,16 +30,17 @@ def _offer(left: np.ndarray, n: int, sums: Sums, name: int) -> int:
 def _sum_tails(bins: np.ndarray, tree: np.void, n_lanes: int, tails: np.ndarray) -> int:
     """Write each bin's sums up to its feature's end. Returns about how many bins `lists.pack` would drop."""
     tail_g, tail_h, tail_n = tails[0], tails[1], tails[2]
-    previous, g, h, rows, n_idle, min_h, min_rows = -1, 0, 0, 0, 0, tree["min_h"], tree["min_rows"]
-    for back in range(len(bins)):
-        at = u64(len(bins) - 1 - back)
+    at, previous, g, h, rows, n_idle = u64(len(bins)), -1, 0, 0, 0, 0
+    while at:
+        at -= u64(1)
         is_new, previous, bin_h = feature_of(bins[at, 0] ^ previous) != 0, bins[at, 0], bins[at, 2]
         g, h = select(is_new, 0, g) + bins[at, 1], select(is_new, 0, h) + bin_h
-        tail_g[at], tail_h[at] = g, h
-        n_idle += (bin_h == 0) | (h < min_h)
+        tail_g[at], tail_h[at], n_idle = g, h, n_idle + (bin_h == 0)
         if n_lanes == 3:
             rows = tail_n[at] = select(is_new, 0, rows) + bins[at, 3]
-            n_idle += rows < min_rows
+    min_h, min_rows = tree["min_h"], tree["min_rows"]
+    for i in range(len(bins)):
+        n_idle += (tail_h[i] < min_h) | (tail_n[i] < min_rows)
     return n_idle
 
 

@@ -39,7 +39,9 @@ def room_for(tasks: np.ndarray, ranges: np.ndarray, rows: np.ndarray, row_starts
     for t in range(len(tasks)):
         n = 0
         for shard in range(tasks[t, 2], tasks[t, 3]):
-            for at in range(ranges[tasks[t, 0], shard, 0], ranges[tasks[t, 0], shard, 1] if n < n_places else 0):
+            for at in range(ranges[tasks[t, 0], shard, 0], ranges[tasks[t, 0], shard, 1]):
+                if n >= n_places:
+                    break
                 n += row_starts[rows[u64(at)] + u64(1)] - row_starts[rows[u64(at)]]
         tasks[t, 1] = min(n, n_places)
         total += tasks[t, 1]

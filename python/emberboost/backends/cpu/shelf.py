@@ -4,7 +4,7 @@ import numpy as np
 
 from emberboost.data.store import release_unused
 
-_LARGE = 2**20  # Bins.
+_LARGE = 2**20  # Bins. Below this, room is cheaper than the time to save it.
 
 
 def new_lists(n_bins: int, width: int) -> np.ndarray:
@@ -30,8 +30,8 @@ class Shelf:
             return
         kept, width = np.setdiff1d(nodes["slot"][nodes["slot"] >= 0], nodes["slot"][jobs[:, 0]]), self._width
         source, needed = self.bins.reshape(-1), int(np.diff(self.spans[kept, :2]).sum()) + n_bins
-        if 8 * needed >= 7 * len(self.bins):
-            self.bins = new_lists(needed * 3 // 2 + 1, width)
+        if 8 * needed >= 7 * len(self.bins) or len(self.bins) < _LARGE:
+            self.bins = new_lists(max(needed * 3 // 2 + 1, min(2 * len(self.bins), _LARGE)), width)
         target, self.top = self.bins.reshape(-1), 0  # NumPy moves flat runs that overlap without a temporary.
         for start, stop, slot in sorted(zip(*self.spans[kept, :2].T.tolist(), kept.tolist(), strict=True)):
             first, self.top = self.top, self.top + stop - start
