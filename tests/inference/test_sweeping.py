@@ -20,3 +20,20 @@ def test_a_large_batch_scores_exactly_as_small_ones_do(n_classes, given):
         walked = [booster.predict(part, "margin", rounds) for part in np.array_split(unseen, 25)]
         np.testing.assert_array_equal(booster.predict(unseen, "margin", rounds, n_jobs=1), np.concatenate(walked))
     assert booster._predictor._sweeper is not None
+
+
+@pytest.mark.parametrize("categorical", [[], [2, 6]])
+@pytest.mark.parametrize(
+    "shape", [{"max_depth": 11}, {"max_depth": None, "max_leaves": 300}, {"max_depth": 3}], ids=str
+)
+def test_rows_descend_what_is_too_large_to_sweep_or_under_a_set_split(shape, categorical):
+    (X, y), rng = mixed_rows(9000), np.random.default_rng(0)
+    X[:, 6] = rng.integers(0, 100, 9000)
+    y, X[::11, 6] = y + 2 * np.sin(X[:, 6]), np.nan
+    booster = fit("regression", X[:6000], np.c_[y, -y][:6000], max_iter=4, categorical_features=categorical, **shape)
+    X[-50:, 6] = 777
+    by_leaf = booster.model.forest.nodes["value"][booster.predict(X, "leaf") + booster.model.forest.roots[:-1]]
+    for first in (0, 1):
+        expected = sum((by_leaf[:, 2 * own : 2 * own + 2] for own in range(first, 4)), np.array(booster.model.base))
+        np.testing.assert_array_equal(booster.predict(X, iteration_range=(first, 4)), expected)
+    assert (booster._predictor._sweeper._forks is None) == (shape["max_depth"] == 3 and not categorical)

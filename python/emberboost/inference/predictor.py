@@ -1,6 +1,7 @@
 """A model laid out for scoring."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -103,8 +104,8 @@ class Predictor:
 
     @cached_property
     def _sweeper(self) -> Sweeper | None:
-        sizes = self.model.forest.sizes
-        return Sweeper(self.nodes, sizes) if suits(self.nodes, sizes, len(self.features)) else None
+        forest = replace(self.model.forest, nodes=self.nodes)
+        return Sweeper(forest, self.steps["left"].astype(np.int64)) if suits(forest, len(self.features)) else None
 
     def _lay_out_sets(self) -> np.ndarray | None:
         """Give each set split a bit for every level of its feature. Word 0 is left unused."""

@@ -1,46 +1,76 @@
-"""Small trees laid out for the sweep, which scores large batches several times faster than the walk."""
+"""Trees laid out for the sweep, which scores large batches several times faster than the walk."""
 
 import numpy as np
 
 from emberboost.backends.cpu.binning import DenseBinner
-from emberboost.backends.cpu.sweep import MAX_LEAVES, TEST, TILE, sweep
+from emberboost.backends.cpu.sweep import CHOICE, FORK, MAX_LEAVES, TEST, TILE, sweep
 from emberboost.backends.records import FEATURE
-from emberboost.model import LEAF
+from emberboost.model import LEAF, Forest
 
 _CUTS_A_COLUMN = 254  # With the bin above them all and the missing bin, they fill a byte.
+_TOP = 63  # Of a tree too large to sweep whole, the nodes that are swept. Further down, descending costs less.
 
 
-def suits(nodes: np.ndarray, sizes: np.ndarray, n_features: int) -> bool:
-    """Whether the trees can be swept, and are enough to repay binning their features."""
-    return 0 < n_features < 2 * len(sizes) and sizes.max() < 2 * MAX_LEAVES and not nodes["set_size"].any()
+def suits(forest: Forest, n_features: int) -> bool:
+    """Whether there are splits enough to repay binning the features, and few enough for the records' fields."""
+    n_columns = n_features + len(forest.nodes) // (2 * _CUTS_A_COLUMN)
+    has_numbers = ((forest.nodes["feature"] != LEAF) & (forest.nodes["set_size"] == 0)).any()
+    n_levels = int(forest.members.max(initial=0)) + 64
+    fits = max(n_columns, n_levels) < 2**16 and n_levels * np.count_nonzero(forest.nodes["set_size"]) < 2**32
+    return has_numbers and fits and n_features < max(2 * len(forest), len(forest.nodes) // 64)
 
 
 class Sweeper:
     """Rows are binned by the trees' own thresholds. A feature with many thresholds gets several columns of bins."""
 
-    def __init__(self, nodes: np.ndarray, sizes: np.ndarray) -> None:
-        is_split, trees = nodes["feature"] != LEAF, np.repeat(np.arange(len(sizes)), sizes)
-        splits, roots = nodes[is_split], np.cumsum(sizes) - sizes
-        self._starts = np.concatenate([[0], np.cumsum(sizes // 2)])
-        self._tests = np.zeros(len(splits), TEST)
-        self._lay_out_bins(splits)
+    def __init__(self, forest: Forest, lefts: np.ndarray) -> None:
+        """The forest's features are numbered as in a block. `lefts` counts from its start, and a leaf is its own."""
+        nodes, trees = forest.nodes, np.repeat(np.arange(len(forest)), forest.sizes)
+        is_split, roots = nodes["feature"] != LEAF, forest.roots[:-1]
+        is_numeric = is_split & (nodes["set_size"] == 0)
+        self._values, forks = nodes["value"].copy(), np.zeros(len(nodes), FORK)
+        forks["left"] = lefts
+        self._lay_out_bins(nodes[is_numeric], forks, is_numeric)
+        self._lay_out_sets(forest)
 
-        places = np.arange(len(nodes)) - roots[trees]
-        labels, lefts = np.where(places % 2, -1, places // 2), (roots[trees] + nodes["left"])[is_split]
-        while (labels < 0).any():
-            labels[lefts] = labels[is_split]
-        self._tests["label"], self._tests["new_label"] = labels[is_split], labels[lefts + 1]
-        self._values = np.empty(len(nodes) - len(splits))
-        self._values[(self._starts[trees] + trees + labels)[~is_split]] = nodes["value"][~is_split]
+        is_swept = is_numeric & ((forest.sizes < 2 * MAX_LEAVES)[trees] | (np.arange(len(nodes)) - roots[trees] < _TOP))
+        below, layers = np.zeros(len(nodes), np.int64), [roots]  # By node: the unswept splits above it.
+        while len(parents := layers[-1][is_split[layers[-1]]]):
+            is_swept[parents] &= below[parents] == 0
+            below[lefts[parents]] = below[lefts[parents] + 1] = below[parents] + ~is_swept[parents]
+            layers.append(np.concatenate([lefts[parents], lefts[parents] + 1]))
+        self._depths = np.maximum.reduceat(below, roots)
+        self._forks = forks if self._depths.any() else None
+
+        counted = np.concatenate([[0], np.cumsum(is_swept)])
+        self._starts, labels = counted[forest.roots], np.zeros(len(nodes), np.int64)
+        labels[lefts[is_swept] + 1] = (counted[1:] - self._starts[trees])[is_swept]
+        for layer in layers:
+            labels[lefts[layer]] = labels[layer]
+        self._tests = np.zeros(counted[-1], TEST)
+        for name in ("column", "first", "count"):
+            self._tests[name] = forks[name][is_swept]
+        self._tests["label"], self._tests["new_label"] = labels[is_swept], labels[lefts[is_swept] + 1]
+        ends, self._ends = np.flatnonzero(~is_swept & (below == 0)), np.empty(counted[-1] + len(forest), np.uint32)
+        self._ends[(self._starts[trees] + trees + labels)[ends]] = ends
+        self._end_values = self._values[self._ends]
 
     def add_margins(self, block: np.ndarray, trees: slice, margins: np.ndarray) -> None:
-        bins, labels = np.zeros((len(self._columns), TILE), np.uint8), np.empty(TILE, np.uint8)
-        starts = self._starts[trees.start : trees.stop + 1]
+        bins, scratch = (
+            np.zeros((len(self._columns), TILE), np.uint8),
+            (np.empty(TILE, t) for t in (np.uint8, np.uint32)),
+        )
+        levels = np.zeros((1 + len(self._categorical), TILE), np.uint16)
+        swept = self._tests, self._starts[trees.start : trees.stop + 1], trees.start, self._ends, self._end_values
+        shared = *swept, self._depths, self._forks, self._choices, self._goes_right, self._values, *scratch
         for first in range(0, len(block), TILE):
-            self._binner.write(block[first : first + TILE], self._sources, bins, 0)
-            sweep(bins, self._tests, starts, trees.start, self._values, labels, margins[first : first + TILE])
+            tile = block[first : first + TILE]
+            self._binner.write(tile, self._sources, bins, 0)
+            if len(self._categorical):  # 0 is missing, and 1 + `highest` stands for all levels that no set names.
+                levels[1:, : len(tile)] = np.fmax(np.minimum(tile.T[self._categorical], self._highest) + 1, 0)
+            sweep(bins.reshape(-1), levels.reshape(-1), *shared, margins[first : first + TILE])
 
-    def _lay_out_bins(self, splits: np.ndarray) -> None:
+    def _lay_out_bins(self, splits: np.ndarray, forks: np.ndarray, is_numeric: np.ndarray) -> None:
         order = np.lexsort((splits["threshold"], splits["feature"]))
         features, thresholds = splits["feature"][order], splits["threshold"][order]
         is_new = np.append(True, (features[1:] != features[:-1]) | (thresholds[1:] != thresholds[:-1]))
@@ -51,6 +81,25 @@ class Sweeper:
         self._sources, self._columns = features[firsts].astype(np.int64), np.zeros(len(firsts), FEATURE)
         self._columns["offset"], self._columns["n_bins"] = firsts, np.bincount(column_of) + 1
         self._binner = DenseBinner(self._columns, thresholds)  # The search never reads the edge of a column's last bin.
-        tests, columns = self._tests, column_of[cut_of]
-        tests["column"], tests["first"] = columns, places[cut_of] + 1
-        tests["count"] = self._columns["n_bins"][columns] - places[cut_of] - splits["missing_left"]
+        columns = column_of[cut_of]
+        forks["column"][is_numeric], forks["first"][is_numeric] = columns, places[cut_of] + 1
+        forks["count"][is_numeric] = self._columns["n_bins"][columns] - places[cut_of] - splits["missing_left"]
+
+    def _lay_out_sets(self, forest: Forest) -> None:
+        """Give each set split whole words of bits, after one of zeros."""
+        owners = np.flatnonzero(forest.nodes["set_size"])
+        sets = forest.nodes[owners]
+        self._categorical, columns = np.unique(sets["feature"], return_inverse=True)
+        highest = np.zeros(len(self._categorical), np.int64)
+        np.maximum.at(highest, np.repeat(columns, sets["set_size"]), forest.members + 1)
+        starts = 32 * np.cumsum(np.append(1, (highest[columns] + 1) // 32 + 1))
+        self._highest, self._goes_right = (
+            highest[:, None].astype(np.float32),
+            np.full(starts[-1] // 32, 2**32 - 1, "u4"),
+        )
+        members = np.repeat(starts[:-1], sets["set_size"]) + forest.members + 1
+        going_left = np.concatenate([[0], starts[:-1][sets["missing_left"] != 0], members])
+        np.bitwise_and.at(self._goes_right, going_left >> 5, ~(1 << (going_left & 31)).astype(np.uint32))
+        choices = np.zeros(len(forest.nodes), CHOICE)
+        choices["start"][owners], choices["column"][owners] = starts[:-1], 1 + columns
+        self._choices = choices if len(owners) else None
