@@ -20,16 +20,14 @@ from emberboost.params.settings import OBJECTIVES
 from emberboost.sklearn import GBClassifier, GBRanker, GBRegressor, RFClassifier, RFRegressor
 from tests.model.random_models import probing_rows, random_model
 
-pytestmark = pytest.mark.filterwarnings("ignore:XGBoost reads an absent entry")
-
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.json"
 
 
-def in_xgboost(booster, path, **options):
-    booster.export_xgboost(path, **options)
+def in_xgboost(booster, path, sparse=False, **options):
+    booster.export_xgboost(path, sparse=sparse, **options)
     return xgb.Booster({"nthread": 1}, model_file=path)
 
 
@@ -83,7 +81,7 @@ def test_some_links_fit_only_onnx(path, link):
 
 def test_an_export_imports_back(path):
     booster = Booster(random_model(0, n_rounds=30))
-    booster.export_xgboost(path)
+    booster.export_xgboost(path, sparse=False)
     X = probing_rows(booster.model, 500)
     assert_close(Booster.from_xgboost(path, missing=math.nan).predict(X), booster.predict(X))
 
@@ -141,13 +139,14 @@ def test_dense_and_csr_input_get_our_scores(path, rows, missing):
         assert_close(theirs.predict(xgb.DMatrix(scored)), booster.predict(rows))
 
 
-def test_a_model_that_tells_zero_from_missing_is_not_exported_for_csr_input(path):
+def test_a_model_that_tells_zero_from_missing_is_exported_only_for_dense_input(path):
     booster = GBRegressor(max_iter=20).fit(GAPPY, SIGNAL).booster_
-    with pytest.raises(ExportError, match="tells 0 from missing"):
-        booster.export_xgboost(path, sparse=True)
-    assert not path.exists()
-    with pytest.warns(UserWarning, match="dense input only"):
+    with pytest.raises(ExportError, match=r"tells 0 from missing.*pass sparse=False"):
         booster.export_xgboost(path)
+    assert not path.exists()
+    theirs = in_xgboost(booster, path, sparse=False)
+    assert_close(theirs.inplace_predict(GAPPY), booster.predict(GAPPY))
+    assert not np.allclose(theirs.inplace_predict(sparse.csr_matrix(GAPPY)), booster.predict(GAPPY), atol=0.1)
 
 
 def test_a_large_fit_on_doubles_can_be_exported(path):

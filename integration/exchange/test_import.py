@@ -111,7 +111,6 @@ def test_categories_match_by_name(path, n_levels):
     assert_close(ours.predict(np.c_[X[:, 0], np.where(codes < 0, np.nan, codes).T]), expected)
 
 
-@pytest.mark.filterwarnings("ignore:XGBoost reads an absent entry")
 def test_categories_without_names_go_by_code_even_when_unseen(path):
     def matrix(codes, y=None):
         return xgb.DMatrix(codes, y, feature_types=["c"], enable_categorical=True)
@@ -123,7 +122,7 @@ def test_categories_without_names_go_by_code_even_when_unseen(path):
     assert_close(ours.predict(probes), theirs.predict(matrix(probes)))
     with pytest.raises(DataError, match="give its training codes"):
         ours.predict(pd.DataFrame({0: ["a"]}))
-    ours.export_xgboost(path)
+    ours.export_xgboost(path, sparse=False)
     assert_close(xgb.Booster(model_file=path).predict(matrix(probes)), theirs.predict(matrix(probes)))
 
 

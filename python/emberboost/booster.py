@@ -196,13 +196,12 @@ class Booster:
         """Read a model file, or the folder of a model that Spark saved. No code in it is run."""
         return cls(stored.from_bytes(read_saved(Path(path)), os.fspath(path)))
 
-    def export_xgboost(
-        self, path: str | os.PathLike[str], *, sparse: bool = False, category_names: bool = True
-    ) -> None:
+    def export_xgboost(self, path: str | os.PathLike[str], *, sparse: bool = True, category_names: bool = True) -> None:
         """Write a JSON file that XGBoost loads, or raise if its format cannot hold the model.
 
-        XGBoost reads an absent entry of a sparse matrix as missing. Pass `sparse=True` if it will score such input, and
-        a model whose scores would then change is refused. Treelite reads only a file without `category_names`.
+        XGBoost reads an absent entry of a sparse matrix as missing, so a model whose scores would then change is
+        refused, unless `sparse=False` says that it will only get dense input. Treelite reads only a file without
+        `category_names`.
         """
         if Path(path).suffix == ".ubj":
             raise ExportError(f"XGBoost would read {os.fspath(path)} as binary: give a name that ends in .json.")

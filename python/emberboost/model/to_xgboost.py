@@ -5,7 +5,6 @@ XGBoost rounds its input to float32. It sends a row left if the value is below a
 
 import json
 import re
-import warnings
 from typing import Any
 
 import numpy as np
@@ -43,9 +42,10 @@ def to_xgboost(model: Model, *, sparse: bool, category_names: bool) -> bytes:
     model = with_a_round(model)
     schema, sets = model.schema, set_tests(model)
     _check_thresholds(model)
-    _check_absent_entries(model, sets, sparse)
     categories = _categories(schema, category_names)
     writer = TreeWriter(model, sets)
+    if sparse:  # Last, as its remedy is no help to a model that fails another check.
+        _check_absent_entries(model, sets)
     n_trees, n_classes = len(model.forest), model.n_outputs if model.link == "softmax" else 0
     trees = {
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(n_trees)},
@@ -91,7 +91,7 @@ def _check_thresholds(model: Model) -> None:
         )
 
 
-def _check_absent_entries(model: Model, sets: dict[int, SetTest], sparse: bool) -> None:
+def _check_absent_entries(model: Model, sets: dict[int, SetTest]) -> None:
     """XGBoost reads an absent entry as missing, so the two agree only if 0 goes where missing values go."""
     if model.schema.missing == 0:
         return
@@ -99,15 +99,12 @@ def _check_absent_entries(model: Model, sets: dict[int, SetTest], sparse: bool) 
     zero_left = nodes["threshold"] >= 0
     zero_left[list(sets)] = [(0 in numbers) != unseen_left for numbers, unseen_left in sets.values()]
     differs = ~model.forest.is_leaf & (zero_left != nodes["missing_left"])
-    if not differs.any():
-        return
-    cause = (
-        "XGBoost reads an absent entry of a sparse matrix as missing, but the model tells 0 from missing in "
-        + model.schema.describe(nodes["feature"][differs][0])
-    )
-    if sparse:
-        raise ExportError(f"{cause}: train with missing=0, or export with sparse=False and score dense input.")
-    warnings.warn(f"{cause}: score the exported model on dense input only.", stacklevel=4)
+    if differs.any():
+        raise ExportError(
+            "XGBoost reads an absent entry of a sparse matrix as missing, but the model tells 0 from missing in "
+            f"{model.schema.describe(nodes['feature'][differs][0])}: pass sparse=False if XGBoost will only score "
+            "arrays and data frames, or else train with missing=0."
+        )
 
 
 def _feature_names(schema: Schema) -> list[str]:
