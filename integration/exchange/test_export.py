@@ -126,7 +126,7 @@ def test_every_objective_s_link(path, estimator, y):
     groups = {"group": np.arange(600) // 10} if isinstance(estimator, GBRanker) else {}
     booster = estimator.set_params(max_iter=8).fit(GAPPY, **labels, **groups).booster_
     assert_close(in_onnx(booster, path, GAPPY), booster.predict(GAPPY))
-    if estimator.objective != "squared_log_error":
+    if booster.model.link not in ("expm1", "sort"):
         assert_close(in_xgboost(booster, path).predict(xgb.DMatrix(GAPPY)), booster.predict(GAPPY))
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import optimize, special, stats
 from sklearn import metrics
 
+from emberboost import Booster
 from emberboost.errors import ParameterError
 from tests.training.fitting import fit, mixed_rows, scattered
 from tests.training.problems import PROBLEMS, last_metric, problem, weights_for
@@ -109,12 +110,34 @@ def test_each_leaf_takes_the_weighted_quantile_of_its_rows_on_all_workers(levels
     y, weight = shift + factor * signal.round(1), np.random.default_rng(0).lognormal(size=3000)
     options = {"objective": "quantile", "quantiles": levels} if levels != [0.5] else {"objective": "absolute_error"}
     booster = fit("regression", X, y, weight=weight, max_iter=2, learning_rate=1, shares=scattered(3000, 3), **options)
-    residuals = y[:, None] - booster.predict(X).reshape(3000, -1)
+    residuals = y[:, None] - booster.predict(X, "margin").reshape(3000, -1)
     for level, own, leaves in zip(levels, residuals.T, booster.predict(X, "leaf", (1, 2)).T, strict=True):
         totals, slack = np.bincount(leaves, weight), 1e-6 * factor
         assert np.count_nonzero(totals) > 20
         assert (np.bincount(leaves, weight * (own < -slack)) <= level * totals).all()
         assert (np.bincount(leaves, weight * (own <= slack)) >= level * totals).all()
+
+
+@pytest.mark.parametrize("forest", [False, True])
+def test_ascending_quantiles_never_cross(forest):
+    X, y = mixed_rows(500)
+    options = {"objective": "quantile", "quantiles": [0.4, 0.5, 0.6], "max_iter": 10, "forest": forest}
+    booster = Booster.from_bytes(fit("regression", X, y, **options).to_bytes())
+    margins = booster.predict(X, "margin")
+    assert (np.diff(margins) < 0).any()
+    np.testing.assert_array_equal(booster.predict(X), np.sort(margins))
+
+
+def test_a_fit_goes_on_from_sorted_quantiles():
+    rows = problem("quantile")
+    assert fit(**rows, max_iter=2, start=fit(**rows, max_iter=2)).to_bytes() == fit(**rows, max_iter=4).to_bytes()
+
+
+def test_other_outputs_of_the_quantile_objective_keep_their_places():
+    X, y = mixed_rows(500)
+    for labels, levels in [(y, [0.9, 0.1]), (np.c_[y + 9, y], 0.3)]:
+        first, second = fit("regression", X, labels, objective="quantile", quantiles=levels, max_iter=2).predict(X).T
+        assert (first > second).all()
 
 
 def test_quantiles_cover_their_share_of_new_rows():

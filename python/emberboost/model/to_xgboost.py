@@ -36,8 +36,9 @@ _OBJECTIVES = {
 def to_xgboost(model: Model, *, sparse: bool, category_names: bool) -> bytes:
     """With `sparse`, refuse a model that XGBoost would score differently on sparse input."""
     if model.link not in _LINKS:
+        remedy = "use export_onnx" + ", or train a model for each quantile" * (model.link == "sort")
         raise ExportError(
-            f"An XGBoost file cannot hold the {model.link} link of this {model.objective} model: use export_onnx."
+            f"An XGBoost file cannot hold the {model.link} link of this {model.objective} model: {remedy}."
         )
     model = with_a_round(model)
     schema, sets = model.schema, set_tests(model)

@@ -73,6 +73,10 @@ class Boosting:
             if self._monitor.after_round(*rounds[-1]):
                 break
         model = self._model.extended(rounds)
+        # Sorting is no part of training, so neither the history nor a checkpoint knows of it.
+        levels = self._objective.levels
+        if len(set(levels)) > 1 and list(levels) == sorted(levels):
+            model = replace(model, link="sort")
         if self._settings.forest:
             return self._averaged(model)
         return stopping.trimmed(model) if stopping else model
@@ -132,6 +136,8 @@ class Boosting:
             )
         if self._settings.forest:
             raise DataError("A random forest cannot go on from a model: train a new one with more rounds.")
+        if start.link == "sort":
+            start = replace(start, link="identity")
         if (start.link, start.n_outputs, start.classes) != (
             objective.link,
             objective.n_outputs,
