@@ -6,7 +6,7 @@ from scipy import optimize, special, stats
 from sklearn import metrics
 
 from emberboost import Booster
-from emberboost.errors import ParameterError
+from emberboost.errors import DataError, ParameterError
 from tests.training.fitting import fit, mixed_rows, scattered
 from tests.training.problems import PROBLEMS, last_metric, problem, weights_for
 
@@ -226,3 +226,12 @@ def test_separable_classes_with_no_penalty_stay_finite(n_classes):
     X = (np.arange(60.0) % n_classes)[:, None]
     booster = fit("classification", X, X[:, 0], max_iter=120, learning_rate=1, reg_lambda=0, min_child_weight=0)
     assert np.isfinite(booster.predict(X, "margin")).all() and last_metric(booster) < 1e-9
+
+
+@pytest.mark.parametrize("name", ["squared_error", "huber"])
+def test_tiny_labels_are_learned_or_refused(name):
+    X, y = mixed_rows(300)
+    usual, small = (fit("regression", X, y * scale, objective=name, max_iter=3) for scale in (1, 2.0**-480))
+    np.testing.assert_allclose(small.predict(X) * 2.0**480, usual.predict(X), atol=1e-6)
+    with pytest.raises(DataError, match="scale the labels or weights up"):
+        fit("regression", X, y * 1e-200, objective=name, shares=scattered(300, 2))

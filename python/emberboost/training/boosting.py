@@ -104,6 +104,9 @@ class Boosting:
     def _grow(self, index: int) -> Forest:
         objective, grower, settings = self._objective, self._grower, self._settings
         self._gradients.compute(objective.sources(self._slopes_at), objective.weights)
+        # A gain is a squared gradient, which would round to 0. In later rounds that only means a perfect fit.
+        if index == 0 and self._gradients.trees["noise"].min() < 1e-300:
+            raise DataError("The gradients are below 1e-150, too small to learn from: scale the labels or weights up.")
         n_chosen, chances = self._sampler.choose(index, self._gradients)
         grower.placement.start_round(self._sampler.order, n_chosen, self._gradients.pairs)
         trees, forests = self._penalties.apply(self._gradients.trees), []
