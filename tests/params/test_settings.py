@@ -73,6 +73,8 @@ def test_any_value_is_taken_for_good_or_refused_by_name(name):
         ("regression", {"missing": -math.inf}, "infinities are ordinary"),
         ("regression", {"missing": 0, "categorical_features": [1]}, "would hide level 0"),
         ("regression", {"objective": "reg:squarederror"}, "use 'squared_error'"),
+        ("regression", {"quantiles": [0.1, 0.9]}, "set objective='quantile'"),
+        ("regression", {"tweedie_power": 1.2}, "set objective='tweedie'"),
         ("regression", {"objective": "binary"}, "not known for regression"),
         ("regression", {"feature_weights": [1, 2]}, "column sampling, which is off"),
         ("regression", {"objective": "aft", "eval_metric": "rmse"}, "use 'aft'"),

@@ -106,6 +106,10 @@ class Settings(BoostingParams, ClassifierParams, RegressorParams, RankerParams, 
             isinstance(metric, str) and metric != "aft" for metric in self.metrics or ()
         ):
             raise ParameterError(f"Survival labels are intervals: use 'aft' as {self.spelled('eval_metric')}.")
+        for name, loss in (("quantiles", "quantile"), ("huber_delta", "huber"), ("tweedie_power", "tweedie")):
+            is_set = getattr(self, name) != _KNOWN[name].default
+            if is_set and self.objective is None and loss not in (self.metrics or ()):
+                raise ParameterError(f"{self.spelled(name)} has no effect on the default loss: set objective={loss!r}.")
         if self.early_stopping_rounds and self.forest:
             raise ParameterError(f"A random forest uses all rounds: unset {self.spelled('early_stopping_rounds')}.")
         if self.early_stopping_rounds and self.metrics == []:
