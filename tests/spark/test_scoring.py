@@ -90,7 +90,7 @@ def test_d5_a_fold_that_lacks_a_class_keeps_the_indexers_count(frame):
 
 def test_d9_d10_features_that_differ_from_training(frame, model, no_jobs):
     plain = frame.drop("features")
-    with pytest.raises(EmberboostError, match="no column 'features'"):
+    with pytest.raises(EmberboostError, match=r"no column 'features'.*featuresCols"):
         model.transform(plain)
     with pytest.raises(EmberboostError, match="'features' has size 5, but the model was trained on 6"):
         model.transform(assembler(NAMES[:5]).transform(plain))
@@ -177,3 +177,8 @@ def test_a_model_from_a_booster(spark):
     np.testing.assert_array_equal(scores, fitted.predict(table[["a", "word"]]))
     with pytest.raises(EmberboostError, match=r"use GBClassificationModel\.fromBooster"):
         GBRegressionModel.fromBooster(fitted.booster_)
+
+
+def test_a_booster_sends_a_dataframe_to_the_spark_model(frame, model):
+    with pytest.raises(EmberboostError, match="a Spark DataFrame: use a Spark model"):
+        model.booster.predict(frame)

@@ -39,6 +39,10 @@ def as_matrix(data: Any) -> Any:
             matrix = matrix.copy()
             matrix.sum_duplicates()
         return matrix
+    if hasattr(data, "sparkSession"):
+        raise DataError(
+            "These rows are a Spark DataFrame: use a Spark model, or pass some, as rows.limit(n).toPandas()."
+        )
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         return pa.table(data)
     try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from emberboost.errors import ParameterError
+from emberboost.errors import DataError, ParameterError
 from emberboost.spark.attributes import Attributes
 from emberboost.spark.columns import Sent, Table, as_list, as_number, as_text, is_vector, quoted, wrong_type
 from emberboost.spark.params import DeclaredParams
@@ -34,6 +34,10 @@ class FeatureSource:
 
     @classmethod
     def _of_one_column(cls, table: Table, name: str) -> "FeatureSource":
+        if name == "features" and name not in table:
+            raise DataError(
+                "The DataFrame has no column 'features': list its columns in featuresCols, or set featuresCol."
+            )
         field = table.field(name, "featuresCol")
         if is_vector(field):
             vector = F.unwrap_udt(quoted(field))
