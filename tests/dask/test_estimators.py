@@ -88,3 +88,9 @@ def test_parameters_are_checked():
         on_dask.GBClassifier(n_estimators=5)
     with pytest.raises(ParameterError, match="for Spark only"):
         on_dask.GBClassifier(execution_mode="barrier").fit(chunked(X), chunked(LABEL))
+
+
+def test_a_ranker_s_score_is_that_of_one_machine():
+    expected = local.GBRanker(max_iter=2).fit(X, LABEL, group=GROUP).score(X, LABEL, group=GROUP)
+    model = on_dask.GBRanker(max_iter=2).fit(chunked(X), chunked(LABEL), group=chunked(GROUP))
+    assert model.score(chunked(X), chunked(LABEL), group=chunked(GROUP)) == expected

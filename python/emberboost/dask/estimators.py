@@ -28,6 +28,7 @@ from emberboost.params import (
     Settings,
 )
 from emberboost.sklearn.estimator import Estimator, EvalSet, Rounds, Rows
+from emberboost.sklearn.ranking import ranking_quality
 from emberboost.sklearn.tasks import Classifier, Ranker, Regressor
 
 
@@ -86,6 +87,16 @@ class GBRegressor(_Scored, Regressor, RegressorParams, BoostingParams):
 @dataclass(kw_only=True, eq=False, repr=False)
 class GBRanker(_Distributed, Ranker, RankerParams, BoostingParams):
     """LambdaMART: gradient-boosted trees that order the rows of each query."""
+
+    def _quality(self, X: Any, y: Any, sample_weight: Any, group: Any) -> Any:
+        """The labels, predictions and queries are gathered to the client."""
+        client = find_client(self.client)
+
+        def measure() -> float:
+            columns = dask.compute(y, self.predict(X), sample_weight, group, scheduler=client)
+            return ranking_quality(self._settings(), *columns)
+
+        return run(client, measure)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
