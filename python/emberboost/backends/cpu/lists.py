@@ -4,7 +4,7 @@ A list is (n, 1 + n_lanes) int64: a key, `place << 32 | owners[place]`, and the 
 absent bin, which holds whatever the feature's other bins lack of the node's sums. So a node costs in proportion to its
 stored entries, however many features there are. Lists share an array, in which each has a *span*: its start and stop.
 
-Lists are made, added and subtracted through a scratch with room for every place, which takes no search and no branch.
+Lists are made, added and subtracted through a scratch with room for every place, which takes no search.
 """
 
 import numpy as np
@@ -92,17 +92,25 @@ def _gather(
 
 
 @inline
+def _subtract(bins: np.ndarray, sums: np.ndarray, marks: np.ndarray, most: int, n_lanes: int) -> None:
+    """Take the scratch, which has no more than `most` bins marked, from a list."""
+    is_slight = 8 * most < len(bins)  # Then a branch on the marks is seldom mispredicted.
+    for i in range(len(bins)):
+        place = u64(bins[i, 0] >> 32)
+        if not is_slight or marks[place >> u64(6)] >> (place & u64(63)) & u64(1):
+            for lane in range(n_lanes):
+                bins[i, 1 + lane] -= sums[u64(i64(place) * n_lanes + lane)]
+
+
+@inline
 def _pack(bins: np.ndarray, tree: np.void, n_lanes: int) -> int:
     """Drop the empty bins, and the features whose stored rows are too few for a leaf. Returns the list's new length."""
     n, n_before, previous, h, rows, min_h, min_rows = 0, 0, -1, 0, 0, tree["min_h"], tree["min_rows"]
     for i in range(len(bins)):
         is_new, previous, bin_h = feature_of(bins[i, 0] ^ previous) != 0, bins[i, 0], bins[i, 2]
         n = select(is_new & ((h < min_h) | ((n_lanes == 3) & (rows < min_rows))), n_before, n)
-        n_before, h, rows = (
-            select(is_new, n, n_before),
-            select(is_new, 0, h) + bin_h,
-            select(is_new, 0, rows) + bins[i, n_lanes],
-        )
+        n_before, h = select(is_new, n, n_before), select(is_new, 0, h) + bin_h
+        rows = select(is_new, 0, rows) + bins[i, n_lanes]
         for lane in range(1 + n_lanes):
             bins[u64(n), lane] = bins[i, lane]
         n += bin_h != 0
@@ -167,23 +175,13 @@ def sum_up(
                     for lane in range(n_lanes):
                         sums[u64((bins[i, 0] >> 32) * n_lanes + lane)] += bins[i, 1 + lane]
                     mark(marks, u64(bins[i, 0] >> 32))
-        whole = out[:0]
         if derived >= 0:
             span = spans[nodes[derived]["slot"]]
             if span[2]:
                 span[1] = span[0] + _pack(out[span[0] : span[1]], trees[nodes[node]["tree"]], n_lanes)
-            whole = out[span[0] : span[1]]
-        is_slight = 16 * most < len(whole)  # Then it is quicker to look each bin up.
-        for k in range(0 if is_slight else len(whole)):
-            at = u64((whole[k, 0] >> 32) * n_lanes)
-            for lane in range(n_lanes):
-                whole[k, 1 + lane] -= sums[at + u64(lane)]
+            _subtract(out[span[0] : span[1]], sums, marks, most, n_lanes)
         if has_rows or (len(given_spans) and not is_copy):
             top += _gather(sums, marks, places, owners, n_lanes, out[top:])
-        for k in range(start, top if is_slight else 0):
-            at = u64(min(first_from(whole, out[k, 0] >> 32), len(whole) - 1))
-            for lane in range(1, 1 + n_lanes):
-                whole[at, lane] -= out[k, lane] * (whole[at, 0] == out[k, 0])
         index = nodes[node]["slot"] if by_slot else j
         spans[index, 0], spans[index, 1] = start, top
     return top
