@@ -9,7 +9,6 @@ from emberboost.backends.cpu.shap import EDGE, Trees, trace_paths
 from emberboost.data import Features
 from emberboost.data.arrays import beside, module_of, to_host
 from emberboost.inference.predictor import Predictor
-from emberboost.model import LEAF
 
 _BLOCK_ROWS = 256
 _BLOCK_VALUES = 2**22  # Blocks are shorter where deep trees or many features would take more scratch than this.
@@ -20,9 +19,9 @@ class Explainer:
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
-        self._values = np.where(predictor.nodes["feature"] == LEAF, predictor.values, 0.0)
+        self._values = np.where(predictor.model.forest.is_leaf, predictor.values, 0.0)
         self._edges = _edges(predictor)
-        tree = np.repeat(np.arange(len(predictor.roots)), predictor.model.forest.sizes)
+        tree = predictor.model.forest.node_trees
         self._means = np.bincount(tree, self._values * self._edges["reach"], len(predictor.roots))
         # n points are exact for a path with up to 2n features.
         self._n_points = (np.maximum.reduceat(self._edges["n_features"], predictor.roots) + 1) // 2
@@ -79,7 +78,7 @@ def _edges(predictor: Predictor) -> np.ndarray:
     nodes = predictor.nodes
     edges = np.zeros(len(nodes), EDGE)
     edges["parent"], edges["share"] = np.arange(len(nodes)), 1.0
-    splits = np.flatnonzero(nodes["feature"] != LEAF)
+    splits = np.flatnonzero(~predictor.model.forest.is_leaf)
     children = predictor.steps["left"][splits] + np.array([[0], [1]])
     covers = nodes["cover"][children].clip(0)
     totals = covers.sum(axis=0)

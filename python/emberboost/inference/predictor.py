@@ -13,7 +13,7 @@ from emberboost.data.arrays import on_gpu
 from emberboost.data.categories import CategoryEncoder
 from emberboost.errors import DataError
 from emberboost.inference.sweeping import Sweeper, suits
-from emberboost.model import LEAF, Model
+from emberboost.model import Model
 
 _BLOCK_VALUES = 2**21
 _SWEPT_ROWS = 400
@@ -26,15 +26,14 @@ class Predictor:
         self.model = model
         forest = model.forest
         self.nodes = forest.nodes.copy()
-        is_split = self.nodes["feature"] != LEAF
+        is_split = ~forest.is_leaf
         self.features, self.nodes["feature"][is_split] = np.unique(self.nodes["feature"][is_split], return_inverse=True)
         self.roots = forest.roots[:-1]
         self.values = self.nodes["value"].copy()
         self.steps = np.zeros(len(self.nodes), STEP)
         self.steps["threshold"] = np.where(is_split, self.nodes["threshold"], np.inf)
         self.steps["feature"] = np.where(is_split, self.nodes["feature"], 0)
-        lefts = self.nodes["left"] + np.repeat(self.roots, forest.sizes)
-        self.steps["left"] = np.where(is_split, lefts, np.arange(len(lefts)))
+        self.steps["left"] = forest.lefts
         self.steps["missing_left"] = ~is_split | (self.nodes["missing_left"] != 0)
         self.sets = self._lay_out_sets()
         self.depths = self._measure_depths(is_split)
@@ -105,7 +104,7 @@ class Predictor:
     @cached_property
     def _sweeper(self) -> Sweeper | None:
         forest = replace(self.model.forest, nodes=self.nodes)
-        return Sweeper(forest, self.steps["left"].astype(np.int64)) if suits(forest, len(self.features)) else None
+        return Sweeper(forest) if suits(forest, len(self.features)) else None
 
     def _lay_out_sets(self) -> np.ndarray | None:
         """Give each set split a bit for every level of its feature. Word 0 is left unused."""

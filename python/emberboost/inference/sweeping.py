@@ -1,11 +1,13 @@
 """Trees laid out for the sweep, which scores large batches several times faster than the walk."""
 
+from typing import Any
+
 import numpy as np
 
 from emberboost.backends.cpu.binning import DenseBinner
 from emberboost.backends.cpu.sweep import CHOICE, FORK, MAX_LEAVES, TEST, TILE, sweep
 from emberboost.backends.records import FEATURE
-from emberboost.model import LEAF, Forest
+from emberboost.model import Forest
 
 _CUTS_A_COLUMN = 254  # With the bin above them all and the missing bin, they fill a byte.
 _TOP = 63  # Of a tree too large to sweep whole, the nodes that are swept. Further down, descending costs less.
@@ -14,19 +16,19 @@ _TOP = 63  # Of a tree too large to sweep whole, the nodes that are swept. Furth
 def suits(forest: Forest, n_features: int) -> bool:
     """Whether there are splits enough to repay binning the features, and few enough for the records' fields."""
     n_columns = n_features + len(forest.nodes) // (2 * _CUTS_A_COLUMN)
-    has_numbers = ((forest.nodes["feature"] != LEAF) & (forest.nodes["set_size"] == 0)).any()
+    has_numbers = (~forest.is_leaf & (forest.nodes["set_size"] == 0)).any()
     n_levels = int(forest.members.max(initial=0)) + 64
     fits = max(n_columns, n_levels) < 2**16 and n_levels * np.count_nonzero(forest.nodes["set_size"]) < 2**32
-    return has_numbers and fits and n_features < max(2 * len(forest), len(forest.nodes) // 64)
+    return bool(has_numbers and fits) and n_features < max(2 * len(forest), len(forest.nodes) // 64)
 
 
 class Sweeper:
     """Rows are binned by the trees' own thresholds. A feature with many thresholds gets several columns of bins."""
 
-    def __init__(self, forest: Forest, lefts: np.ndarray) -> None:
-        """The forest's features are numbered as in a block. `lefts` counts from its start, and a leaf is its own."""
-        nodes, trees = forest.nodes, np.repeat(np.arange(len(forest)), forest.sizes)
-        is_split, roots = nodes["feature"] != LEAF, forest.roots[:-1]
+    def __init__(self, forest: Forest) -> None:
+        """The forest's features are numbered as in a block."""
+        nodes, trees, lefts = forest.nodes, forest.node_trees, forest.lefts
+        is_split, roots = ~forest.is_leaf, forest.roots[:-1]
         is_numeric = is_split & (nodes["set_size"] == 0)
         self._values, forks = nodes["value"].copy(), np.zeros(len(nodes), FORK)
         forks["left"] = lefts
@@ -62,13 +64,14 @@ class Sweeper:
         )
         levels = np.zeros((1 + len(self._categorical), TILE), np.uint16)
         swept = self._tests, self._starts[trees.start : trees.stop + 1], trees.start, self._ends, self._end_values
+        shared: tuple[Any, ...]
         shared = *swept, self._depths, self._forks, self._choices, self._goes_right, self._values, *scratch
         for first in range(0, len(block), TILE):
             tile = block[first : first + TILE]
             self._binner.write(tile, self._sources, bins, 0)
             if len(self._categorical):  # 0 is missing, and 1 + `highest` stands for all levels that no set names.
                 levels[1:, : len(tile)] = np.fmax(np.minimum(tile.T[self._categorical], self._highest) + 1, 0)
-            sweep(bins.reshape(-1), levels.reshape(-1), *shared, margins[first : first + TILE])
+            sweep(bins.reshape(-1), levels.reshape(-1), margins[first : first + TILE], *shared)
 
     def _lay_out_bins(self, splits: np.ndarray, forks: np.ndarray, is_numeric: np.ndarray) -> None:
         order = np.lexsort((splits["threshold"], splits["feature"]))

@@ -72,8 +72,8 @@ class Forest:
 
     @property
     def lefts(self) -> np.ndarray:
-        """Where each split's left child is in `nodes`."""
-        return self.roots[self.node_trees] + self.nodes["left"]
+        """Where each split's left child is in `nodes`. A leaf is its own."""
+        return np.where(self.is_leaf, np.arange(len(self.nodes)), self.roots[self.node_trees] + self.nodes["left"])
 
     @property
     def member_features(self) -> np.ndarray:

@@ -42,6 +42,7 @@ def _descend(
 def sweep(
     bins: np.ndarray,  # (n_columns * TILE,) uint8
     levels: np.ndarray,  # (n_level_columns * TILE,) uint16
+    margins: np.ndarray,  # (at most TILE, n_outputs); the leaves' values are added, in tree order.
     tests: np.ndarray,
     starts: np.ndarray,  # Of each tree's tests, starting with a tree of output 0, and the end of the last one's.
     first_tree: int,
@@ -54,7 +55,6 @@ def sweep(
     values: np.ndarray,  # By node.
     labels: np.ndarray,  # (TILE,) uint8 scratch.
     at: np.ndarray,  # (TILE,) uint32 scratch.
-    margins: np.ndarray,  # (at most TILE, n_outputs); the leaves' values are added, in tree order.
 ) -> None:
     for tree in range(len(starts) - 1):
         for i in range(TILE):
