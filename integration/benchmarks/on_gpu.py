@@ -91,7 +91,8 @@ def root_histograms(rows, objective):
         learners.emberboost(rows, Setup(objective, 20, 1, device="cuda"))
     finally:
         Histograms.build = build
-    source = cupy.ones(2**30, "u1")
-    rate = 2 * source.nbytes / median(finished(source.copy)[0] for _ in range(9))
+    source, target = cupy.random.random((2, 2**28))
+    copy = partial(target.data.copy_from_device, source.data, source.nbytes)
+    rate = 2 * source.nbytes / median(finished(copy)[0] for _ in range(9))
     taken, floor = median(own for own, _ in timed), timed[0][1] * len(rows.X) * (rows.X.shape[1] + 12) / rate
     return f"{taken * 1000:.3g}", f"{floor * 1000:.3g}", f"{taken / floor:.1f}x"

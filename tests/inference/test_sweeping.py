@@ -36,4 +36,4 @@ def test_rows_descend_what_is_too_large_to_sweep_or_under_a_set_split(shape, cat
     for first in (0, 1):
         expected = sum((by_leaf[:, 2 * own : 2 * own + 2] for own in range(first, 4)), np.array(booster.model.base))
         np.testing.assert_array_equal(booster.predict(X, iteration_range=(first, 4)), expected)
-    assert (booster._predictor._sweeper._forks is None) == (shape["max_depth"] == 3 and not categorical)
+    assert booster._predictor._sweeper._depths.any() == (shape["max_depth"] != 3 or bool(categorical))

@@ -41,7 +41,7 @@ class Histograms(Protocol):
 
     are_lists: bool  # If not, the workers' outgoing parts are of one shape, and `receive` takes their sum.
 
-    def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int) -> None:
+    def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed, n_rows: int) -> None:
         """Sum this worker's rows of each job's built node, about `n_rows` in all, into the node's slot."""
 
     def outgoing(self, jobs: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
@@ -68,7 +68,7 @@ class Device:
     survey: Any
     choose_rows: Callable[..., int]
     bins: Callable[..., Any]
-    growth: Callable[[Any, Pool, int, Sharing], tuple[Placement, list[Histograms]]]
+    growth: Callable[[Any, Pool, Sharing], tuple[Placement, list[Histograms]]]
     # Given what the worker's budget spares for histograms, the bytes that they may take on the device.
     histogram_room: Callable[[int], int]
     rows_at_once: int  # Trees are grown together while their rows fit this.

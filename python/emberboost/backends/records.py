@@ -93,6 +93,7 @@ class Sharing(NamedTuple):
 
     counted: tuple[int, ...]  # (1,) if histograms have a lane for rows, and else ().
     n_slots: int
+    n_trees: int  # That grow at once.
     rank: int
     n_workers: int
     allows_all: bool = False  # Whether every node may split on every feature, either way.
@@ -104,3 +105,4 @@ class Allowed(NamedTuple):
     signs: np.ndarray  # By feature: its monotone constraint.
     masks: np.ndarray  # (any number, n_features), or of width 0 if every feature is allowed.
     mask_of: np.ndarray  # (n_jobs, 2)
+    by_tree: np.ndarray  # As `masks`: the features that any node of each tree may split on.

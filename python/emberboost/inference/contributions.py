@@ -42,7 +42,7 @@ class Explainer:
         described = predictor.steps, predictor.sets, self._values, self._edges
         forest = Trees(*described, predictor.roots[trees], self._n_points[trees], self._rules)
         device, start = device_of(out), 0
-        for rows in predictor.prepare(features):
+        for rows in predictor.prepare(features, device.is_gpu):
             step = max(1, len(rows)) if device.is_gpu else step
             for first in range(0, len(rows), step):
                 columns = device.losses.as_doubles(beside(rows[first : first + step], out).T)

@@ -15,7 +15,7 @@ from emberboost.errors import DataError
 from emberboost.inference.sweeping import Sweeper, suits
 from emberboost.model import Model
 
-_BLOCK_VALUES = 2**21
+_BLOCK_VALUES, _GPU_BLOCK_VALUES = 2**21, 2**26
 _SWEPT_ROWS = 400
 
 
@@ -40,9 +40,9 @@ class Predictor:
         self._encoder = CategoryEncoder(model.schema, self.features)
         self._walkers: dict[int, Any] = {}  # By card.
 
-    def prepare(self, features: Features) -> Iterator[np.ndarray]:
+    def prepare(self, features: Features, for_gpu: bool = False) -> Iterator[np.ndarray]:
         """The rows in dense blocks of the used features, with categories numbered and NaN for missing."""
-        return self._blocks(self.encoded(features), self.features)
+        return self._blocks(self.encoded(features), self.features, for_gpu)
 
     def encoded(self, features: Features) -> Features:
         """The rows, checked and with categories numbered."""
@@ -76,7 +76,7 @@ class Predictor:
             self._walk_on_gpu(features.values, places, trees, margins, leaves)
             return
         start = 0
-        for block in self._blocks(features, places):
+        for block in self._blocks(features, places, on_gpu(margins)):
             rows = slice(start, start := start + len(block))
             own_leaves = None if leaves is None else leaves[rows]
             if on_gpu(margins):
@@ -87,10 +87,10 @@ class Predictor:
                 forest = self.steps, self.sets, self.values, self.roots[trees], self.depths[trees]
                 walk(block, *forest, np.empty(BLOCK, np.uint32), margins[rows], own_leaves)
 
-    def _blocks(self, features: Features, places: np.ndarray) -> Iterator[np.ndarray]:
+    def _blocks(self, features: Features, places: np.ndarray, for_gpu: bool) -> Iterator[np.ndarray]:
         if features.indices is not None:
             features, places = features.narrowed(places), np.arange(len(places))
-        step = max(BLOCK, _BLOCK_VALUES // max(1, len(self.features)))
+        step = max(BLOCK, (_GPU_BLOCK_VALUES if for_gpu else _BLOCK_VALUES) // max(1, len(self.features)))
         for start in range(0, features.n_rows, step):
             yield features.span(start, start + step).narrowed(places).to_dense().values
 

@@ -17,8 +17,7 @@ def suits(forest: Forest, n_features: int) -> bool:
     """Whether there are splits enough to repay binning the features, and few enough for the records' fields."""
     n_columns = n_features + len(forest.nodes) // (2 * _CUTS_A_COLUMN)
     has_numbers = (~forest.is_leaf & (forest.nodes["set_size"] == 0)).any()
-    n_levels = int(forest.members.max(initial=0)) + 64
-    fits = max(n_columns, n_levels) < 2**16 and n_levels * np.count_nonzero(forest.nodes["set_size"]) < 2**32
+    fits = max(n_columns, forest.members.max(initial=0) + 2) < 2**16
     return bool(has_numbers and fits) and n_features < max(2 * len(forest), len(forest.nodes) // 64)
 
 
@@ -33,7 +32,7 @@ class Sweeper:
         self._values, forks = nodes["value"].copy(), np.zeros(len(nodes), FORK)
         forks["left"] = lefts
         self._lay_out_bins(nodes[is_numeric], forks, is_numeric)
-        self._lay_out_sets(forest)
+        self._lay_out_sets(forest, forks)
 
         is_swept = is_numeric & ((forest.sizes < 2 * MAX_LEAVES)[trees] | (np.arange(len(nodes)) - roots[trees] < _TOP))
         below, layers = np.zeros(len(nodes), np.int64), [roots]  # By node: the unswept splits above it.
@@ -42,7 +41,7 @@ class Sweeper:
             below[lefts[parents]] = below[lefts[parents] + 1] = below[parents] + ~is_swept[parents]
             layers.append(np.concatenate([lefts[parents], lefts[parents] + 1]))
         self._depths = np.maximum.reduceat(below, roots)
-        self._forks = forks if self._depths.any() else None
+        self._forks = forks if self._depths.any() and self._choices is None else None
 
         counted = np.concatenate([[0], np.cumsum(is_swept)])
         self._starts, labels = counted[forest.roots], np.zeros(len(nodes), np.int64)
@@ -62,7 +61,7 @@ class Sweeper:
             np.zeros((len(self._columns), TILE), np.uint8),
             (np.empty(TILE, t) for t in (np.uint8, np.uint32)),
         )
-        levels = np.zeros((1 + len(self._categorical), TILE), np.uint16)
+        levels = np.zeros((len(bins) + len(self._categorical), TILE), np.uint16)
         swept = self._tests, self._starts[trees.start : trees.stop + 1], trees.start, self._ends, self._end_values
         shared: tuple[Any, ...]
         shared = *swept, self._depths, self._forks, self._choices, self._goes_right, self._values, *scratch
@@ -70,7 +69,8 @@ class Sweeper:
             tile = block[first : first + TILE]
             self._binner.write(tile, self._sources, bins, 0)
             if len(self._categorical):  # 0 is missing, and 1 + `highest` stands for all levels that no set names.
-                levels[1:, : len(tile)] = np.fmax(np.minimum(tile.T[self._categorical], self._highest) + 1, 0)
+                levels[: len(bins)] = bins
+                levels[len(bins) :, : len(tile)] = np.fmax(np.minimum(tile.T[self._categorical], self._highest) + 1, 0)
             sweep(bins.reshape(-1), levels.reshape(-1), margins[first : first + TILE], *shared)
 
     def _lay_out_bins(self, splits: np.ndarray, forks: np.ndarray, is_numeric: np.ndarray) -> None:
@@ -88,21 +88,24 @@ class Sweeper:
         forks["column"][is_numeric], forks["first"][is_numeric] = columns, places[cut_of] + 1
         forks["count"][is_numeric] = self._columns["n_bins"][columns] - places[cut_of] - splits["missing_left"]
 
-    def _lay_out_sets(self, forest: Forest) -> None:
-        """Give each set split whole words of bits, after one of zeros."""
+    def _lay_out_sets(self, forest: Forest, forks: np.ndarray) -> None:
+        """Give each distinct numeric test 256 bits, and after those each set split whole words."""
         owners = np.flatnonzero(forest.nodes["set_size"])
         sets = forest.nodes[owners]
         self._categorical, columns = np.unique(sets["feature"], return_inverse=True)
+        self._choices, self._goes_right = None, np.empty(0, np.uint64)
+        if not len(owners):
+            return
+        tests, places = np.unique(forks["first"].astype(np.int64) << 8 | forks["count"], return_inverse=True)
+        passes = (np.arange(256) - (tests[:, None] >> 8) & 255) < (tests[:, None] & 255)
         highest = np.zeros(len(self._categorical), np.int64)
         np.maximum.at(highest, np.repeat(columns, sets["set_size"]), forest.members + 1)
-        starts = 32 * np.cumsum(np.append(1, (highest[columns] + 1) // 32 + 1))
-        self._highest, self._goes_right = (
-            highest[:, None].astype(np.float32),
-            np.full(starts[-1] // 32, 2**32 - 1, "u4"),
-        )
+        starts = np.cumsum(np.append(passes.size, ((highest[columns] + 1) // 64 + 1) * 64))
+        self._highest, self._goes_right = highest[:, None].astype(np.float32), ~np.zeros(starts[-1] // 64, np.uint64)
+        self._goes_right[: passes.size // 64] = np.packbits(passes, bitorder="little").view("<u8")
         members = np.repeat(starts[:-1], sets["set_size"]) + forest.members + 1
-        going_left = np.concatenate([[0], starts[:-1][sets["missing_left"] != 0], members])
-        np.bitwise_and.at(self._goes_right, going_left >> 5, ~(1 << (going_left & 31)).astype(np.uint32))
-        choices = np.zeros(len(forest.nodes), CHOICE)
-        choices["start"][owners], choices["column"][owners] = starts[:-1], 1 + columns
-        self._choices = choices if len(owners) else None
+        going_left = np.append(starts[:-1][sets["missing_left"] != 0], members)
+        np.bitwise_and.at(self._goes_right, going_left >> 6, ~(1 << (going_left & 63)).view(np.uint64))
+        self._choices = choices = np.zeros(len(forks), CHOICE)
+        choices["left"], choices["column"], choices["start"] = forks["left"], forks["column"], 256 * places
+        choices["start"][owners], choices["column"][owners] = starts[:-1], len(self._columns) + columns

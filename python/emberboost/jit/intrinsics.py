@@ -42,6 +42,20 @@ def add_lanes(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def read_lanes(_: Any, array: Any, index: Any, like: Any) -> Any:
+    """As many neighbouring int64 as the tuple `like` has, with one vector load."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = builder.load(
+            _address(context, builder, signature, arguments, ir.VectorType(_INT64, len(like))), align=8
+        )
+        lanes = [builder.extract_element(vector, _INT32(lane)) for lane in range(len(like))]
+        return context.make_tuple(builder, signature.return_type, lanes)
+
+    return types.UniTuple(types.int64, len(like))(array, types.int64, like), generate
+
+
+@intrinsic
 def four_bytes(_: Any, array: Any, index: Any) -> Any:
     """Four neighbouring uint8 from one load, which leaves the CPU room for more loads in flight."""
 

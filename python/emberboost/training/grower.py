@@ -43,9 +43,14 @@ class Grower:
         self._max_wave = n_slots // 4
         self.n_at_once = max(1, min(n_at_once, self._max_wave // widest))
         sharing = Sharing(
-            (1,) * counts_rows, n_slots, self._comm.rank, self._comm.n_workers, self.permissions.allows_all
+            (1,) * counts_rows,
+            n_slots,
+            self.n_at_once,
+            self._comm.rank,
+            self._comm.n_workers,
+            self.permissions.allows_all,
         )
-        self.placement, self._histograms = device.growth(bins, dataset.team.threads, self.n_at_once, sharing)
+        self.placement, self._histograms = device.growth(bins, dataset.team.threads, sharing)
         self._all_free = np.arange(n_slots, -1, -1)
         self._nodes, self._splits, self._n_nodes = np.zeros(0, GROWING), np.zeros(0, SPLIT), 0
 
@@ -92,7 +97,7 @@ class Grower:
         comm, nodes = self._comm, self._nodes[: self._n_nodes]
         allowed, candidates = self.permissions.allowed(jobs, nodes), []
         for histograms in self._histograms:
-            histograms.build(jobs, nodes, trees, n_rows)
+            histograms.build(jobs, nodes, trees, allowed, n_rows)
             if comm.n_workers > 1:
                 exchange = comm.alltoall if histograms.are_lists else comm.reduce_scatter
                 histograms.receive(jobs, nodes, exchange(histograms.outgoing(jobs, nodes)))

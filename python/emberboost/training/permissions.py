@@ -64,7 +64,7 @@ class Permissions:
     def allowed(self, jobs: np.ndarray, nodes: np.ndarray) -> Allowed:
         """Nodes share a mask where they can, since wide data has millions of features."""
         if not self._samples and self._members is None:
-            return Allowed(self.signs, _ALL, np.zeros(jobs.shape, np.int64))
+            return Allowed(self.signs, _ALL, np.zeros(jobs.shape, np.int64), _ALL)
         ids, settings = np.maximum(jobs.reshape(-1), 0), self._settings
         masks, mask_of = self._by_tree, nodes["tree"][ids].astype(np.int64)
         if settings.colsample_by_level < 1:
@@ -81,7 +81,9 @@ class Permissions:
                     reachable = self._members[groups].any(axis=0)
                     reachable[feature] = True
                     mask &= reachable
-        return Allowed(self.signs, masks, mask_of.reshape(-1, 2))
+        return Allowed(
+            self.signs, masks, mask_of.reshape(-1, 2), self._by_tree if settings.colsample_by_tree < 1 else _ALL
+        )
 
     def _draw(self, keys: np.ndarray, candidates: np.ndarray, of: np.ndarray, share: float) -> np.ndarray:
         """For each key, a share of the row of candidates that `of` gives it. Every row has as many candidates."""

@@ -58,6 +58,8 @@ class Bins:
         self.paged_row_bytes = pages.n_paged
         self.byte_columns = pages.zeros((n_bytes, n_rows), np.uint8)
         self.short_columns = pages.zeros((n_shorts, n_rows), np.uint16)
+        self.dense_row_cost = 2 + int(self.blocks["width"].sum()) / 3 + n_shorts  # In a histogram, in nanoseconds.
+        self.is_paged = pages.n_paged > 0
         self._binners = [DenseBinner(features[self.by_store[store]], cuts) for store in (BYTE, SHORT) if self.n_dense]
         self.short_offsets = features["offset"][self.by_store[SHORT]]
         self.sparse = SparseBins(features, self.n_dense, n_rows, pages)
@@ -81,6 +83,11 @@ class Bins:
 
         groups = (range(first, min(len(starts), first + step)) for first in range(0, len(starts), step))
         sparse.fill((entries for group in groups for entries in pool.map(fill_one, group)), most_entries)
+
+    def bytes_wanted(self, masks: np.ndarray) -> np.ndarray:
+        """For each mask of features and each block, a bit for every byte that holds one of those features."""
+        bits = masks[:, self.by_store[BYTE][self.packed["place"]]].astype(np.int64) << self.packed["byte"]
+        return np.bitwise_or.reduceat(bits, self.blocks["first"], axis=1)
 
     def _fill_dense(self, batch: Features, start: int, sources: np.ndarray) -> None:
         for store, out in ((BYTE, self.byte_columns), (SHORT, self.short_columns)):

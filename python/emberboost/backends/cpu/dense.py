@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from emberboost.backends.cpu import histograms, set_splits, splits
+from emberboost.backends.cpu import histograms, roots, set_splits, splits
 from emberboost.backends.cpu.bins import BLOCK_BYTES, Bins
 from emberboost.backends.cpu.placement import Placement
 from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned_zeros, candidate_buffer, even_spans
@@ -25,17 +25,30 @@ class DenseHistograms:
             aligned_zeros((BLOCK_BYTES * histograms.BYTE_ENTRIES * n_lanes,)) for _ in range(threads.n_threads)
         ]
         self._left = [candidate_buffer(bins.features) for _ in range(threads.n_threads)]
+        self._set_room = MAX_SET + int(bins.features["n_bins"][: bins.n_dense].max(initial=0))
         self._has_sets = bool(bins.features["is_categorical"].any())
-        self._row_cost = 2 + (bins.codes.size / 3 + bins.short_rows.size) / max(1, bins.n_rows)
         edges = even_spans(bins.features, 0, bins.n_dense, sharing.n_workers)
         offsets = np.append(bins.features["offset"][: bins.n_dense], bins.n_dense_bins)[edges]
         self._shares = [slice(*pair) for pair in pairwise((offsets * n_lanes).tolist())]
         self._share, self._owned = self._shares[sharing.rank], edges[sharing.rank : sharing.rank + 2]
+        self._n_trees = sharing.n_trees
+        self._roots: roots.Roots | None = None
+        self._wanted: np.ndarray | None = None
         self._outbox = np.empty(0, np.int64)
         self._searches: dict[int, list[tuple[int, int, np.ndarray, np.ndarray]]] = {}
 
-    def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int) -> None:
-        n_shards = self._placement.n_sampled
+    def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed, n_rows: int) -> None:
+        placement, n_shards = self._placement, self._placement.n_sampled
+        if jobs[0, 0] == 0:
+            self._wanted = (
+                self._bins.bytes_wanted(allowed.by_tree) if allowed.by_tree.size and len(self._bins.blocks) else None
+            )
+            gradients = placement.arrays[2]
+            if placement.takes_all and roots.suits(self._bins, gradients.shape[1] // 2, len(trees)):
+                self._roots = self._roots or roots.Roots(self._bins, self._threads, self._counted, self._n_trees)
+                self._build(jobs, nodes, trees, n_rows, range(n_shards), with_bytes=False)
+                self._roots.add(trees, gradients, allowed.by_tree, self._pool, nodes["slot"][: len(trees)].copy())
+                return
         step = max(1, n_shards * _PAGED_BYTES // self._bins.paged_row_bytes) if self._bins.paged_row_bytes else n_shards
         for first in range(0, n_shards, step):
             so_far = self._pool[nodes["slot"][jobs[:, 0]]] if first else None
@@ -65,18 +78,31 @@ class DenseHistograms:
 
         def search_part(part: int) -> None:
             first, stop, categorical, cautions = parts[part]
-            splits.search(*shared, first, stop, *allowed, self._left[part], found[step * part])
+            splits.search(*shared, first, stop, *allowed[:3], self._left[part], found[step * part])
             if len(categorical):
-                scratch = np.empty((2, MAX_SET)), np.empty((2, MAX_SET), np.int64)
+                scratch = np.empty((3, self._set_room)), np.empty((5, self._set_room), np.int64)
                 masks = allowed.masks, allowed.mask_of
                 set_splits.search_sets(*shared, categorical, cautions, *masks, *scratch, found[step * part + 1])
 
         self._threads.map(search_part, range(len(parts)))
         return found
 
-    def _build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int, shards: range) -> None:
+    def _build(
+        self,
+        jobs: np.ndarray,
+        nodes: np.ndarray,
+        trees: np.ndarray,
+        n_rows: int,
+        shards: range,
+        with_bytes: bool = True,
+    ) -> None:
         bins, pool = self._bins, self._pool
-        n_parts = self._threads.n_parts(n_rows * self._row_cost + len(jobs) * bins.n_dense_bins / 2, WORTH_A_THREAD)
+        if not with_bytes and not len(bins.short_offsets):
+            pool[nodes["slot"][jobs[:, 0]]] = 0
+            return
+        n_parts = self._threads.n_parts(
+            n_rows * bins.dense_row_cost + len(jobs) * bins.n_dense_bins / 2, WORTH_A_THREAD
+        )
         tasks = self._placement.divide(jobs, nodes, n_parts, self._n_slots, shards)
 
         def build_part(part: int) -> None:
@@ -84,7 +110,8 @@ class DenseHistograms:
             if len(bins.short_offsets):
                 pool[tasks[part][:, 1]] = 0
                 histograms.build_shorts(*shared, bins.short_rows, bins.short_offsets)
-            histograms.build_bytes(*shared, bins.codes, bins.blocks, bins.packed, self._by_code[part])
+            if with_bytes:
+                histograms.build_bytes(*shared, bins.codes, bins.blocks, bins.packed, self._wanted, self._by_code[part])
 
         self._threads.map(build_part, range(n_parts))
         for own in tasks[1:]:

@@ -18,8 +18,8 @@ from emberboost.jit import Pool
 POOL_BYTES = 2**29  # For histograms. Past it, a parent's is dropped and both children are built.
 
 
-def _growth(bins: Bins, threads: Pool, n_trees: int, sharing: Sharing) -> tuple[Placement, list[Histograms]]:
-    placement, has_sparse = Placement(bins, threads, n_trees), bins.n_dense < len(bins.features)
+def _growth(bins: Bins, threads: Pool, sharing: Sharing) -> tuple[Placement, list[Histograms]]:
+    placement, has_sparse = Placement(bins, threads, sharing), bins.n_dense < len(bins.features)
     histograms: list[Histograms] = []
     if bins.n_dense or not has_sparse:
         histograms.append(DenseHistograms(bins, placement, threads, sharing))

@@ -85,6 +85,7 @@ def build_bytes(
     codes: np.ndarray,
     blocks: np.ndarray,
     packed: np.ndarray,
+    wanted: np.ndarray | None,  # (n_trees, n_blocks): a bit for each byte to sum. None if all are.
     by_code: np.ndarray,  # Zeroed scratch: BYTE_ENTRIES for each byte of a block. It is left zeroed.
 ) -> None:
     n_lanes = 2 + len(counted)
@@ -94,7 +95,8 @@ def build_bytes(
         pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"])
         for b in range(len(blocks)):
             block, width = codes[blocks[b]["start"] :], u32(blocks[b]["width"])
-            for shard in range(tasks[t, 2], tasks[t, 3]):
+            bits = -1 if wanted is None else wanted[nodes[node]["tree"], b]
+            for shard in range(tasks[t, 2], tasks[t, 3] if bits else 0):
                 own = rows[ranges[node, shard, 0] : ranges[node, shard, 1]]
                 for i in range(min(_AHEAD, len(own))):
                     prefetch(block, own[i] * width)
@@ -110,10 +112,9 @@ def build_bytes(
                         if word == width >> 2:
                             break
                         found, first = four_bytes(block, i64(at) + 4 * word), 4 * BYTE_ENTRIES * word
-                        add_lanes(by_code, (first + found[0]) * n_lanes, lanes)
-                        add_lanes(by_code, (first + BYTE_ENTRIES + found[1]) * n_lanes, lanes)
-                        add_lanes(by_code, (first + 2 * BYTE_ENTRIES + found[2]) * n_lanes, lanes)
-                        add_lanes(by_code, (first + 3 * BYTE_ENTRIES + found[3]) * n_lanes, lanes)
+                        for k in range(4):
+                            if bits >> (4 * word + k) & 1:
+                                add_lanes(by_code, (first + k * BYTE_ENTRIES + found[k]) * n_lanes, lanes)
                     for k in range(3):
                         if k == width & 3:
                             break

@@ -7,31 +7,36 @@ import numpy as np
 from emberboost.backends.cpu import histograms, partition
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.scratch import WORTH_A_THREAD
+from emberboost.backends.records import Sharing
 from emberboost.jit import Pool
 
 _SHARD_ROWS = 2**16
 
 
 class Placement:
-    """The rows of `n_trees` trees that grow at once. The first `n_sampled` shards are those that histograms read."""
+    """The rows of the trees that grow at once. The first `n_sampled` shards are those that histograms read."""
 
-    def __init__(self, bins: Bins, threads: Pool, n_trees: int) -> None:
+    def __init__(self, bins: Bins, threads: Pool, sharing: Sharing) -> None:
         self._bins, self._threads = bins, threads
-        self._rows = np.empty(2 * n_trees * bins.n_rows, np.uint32)
+        self._rows = np.empty(2 * sharing.n_trees * bins.n_rows, np.uint32)
         self._ranges = np.zeros((0, 0, 2), np.int64)
         most_bins, parts = int(bins.features["size"].max(initial=0)), range(threads.n_threads)
         self._goes_left = [np.zeros(most_bins + 64, np.uint8) for _ in parts]
         self._has_short, self._has_sparse = len(bins.short_offsets) > 0, bins.n_dense < len(bins.features)
         self._marks = [np.zeros(bins.n_rows if self._has_sparse else 0, np.uint8) for _ in parts]
-        self._row_cost = 2 + (bins.codes.size / 3 + bins.short_rows.size + len(bins.sparse.entries)) / max(
-            1, bins.n_rows
-        )
+        self._row_cost = bins.dense_row_cost + len(bins.sparse.entries) / max(1, bins.n_rows)
+        # Each of a node's shards has a fixed cost, so trees with many nodes get larger ones.
+        is_large = sharing.n_slots >= 512 * sharing.n_trees and not bins.is_paged
+        self._shard_rows = _SHARD_ROWS * (4 if is_large else 1)
 
     def start_round(self, order: np.ndarray, n_chosen: int, gradients: np.ndarray) -> None:
         """`order` lists the round's sampled rows and then all others, each part ascending."""
         self._order, self._n_chosen, self._gradients = order, n_chosen, gradients
+        self.takes_all = 2 * n_chosen == gradients.shape[1]
         n_threads = self._threads.n_parts(n_chosen * self._row_cost, WORTH_A_THREAD)
-        sampled, riding = (-(-n // _SHARD_ROWS // n_threads) * n_threads for n in (n_chosen, len(order) - n_chosen))
+        sampled, riding = (
+            -(-n // self._shard_rows // n_threads) * n_threads for n in (n_chosen, len(order) - n_chosen)
+        )
         self.n_sampled = sampled = max(sampled, 1)
         edges = [n_chosen * s // sampled for s in range(sampled + 1)]
         edges += [n_chosen + (len(order) - n_chosen) * s // riding for s in range(1, riding + 1)]

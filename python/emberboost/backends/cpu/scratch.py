@@ -5,7 +5,7 @@ import numpy as np
 from emberboost.backends.cpu.splits import RUN
 
 # The least work, in about nanoseconds, that repays handing it to another thread.
-WORTH_A_THREAD = 60_000
+WORTH_A_THREAD = 120_000
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:

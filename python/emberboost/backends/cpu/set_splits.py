@@ -9,7 +9,7 @@ import numpy as np
 
 from emberboost.backends.cpu.splits import gain_terms
 from emberboost.backends.records import MAX_SET
-from emberboost.jit import inline, kernel
+from emberboost.jit import inline, kernel, u64
 from emberboost.objectives.gain import split_gain
 
 SMOOTHING, LEVEL_ROWS, SET_ROWS, PRICE = range(4)  # The parts of a caution.
@@ -28,6 +28,28 @@ def offer(keys: np.ndarray, levels: np.ndarray, n_offered: int, key: float, leve
 
 
 @inline
+def _rank(keys: np.ndarray, levels: np.ndarray, n: int) -> None:
+    """Fill rows 0 and 1 with the two ends of the `n` levels in row 2. Buckets bring them to `offer` nearly in order."""
+    own, heads, following = keys[2], levels[3], levels[4]
+    low, high = np.inf, -np.inf
+    for i in range(n):
+        low, high, heads[i] = min(low, own[i]), max(high, own[i]), -1
+    scale = (n - 1) / (high - low) if 1e-290 < high - low < 1e290 else 0.0
+    for i in range(n - 1, -1, -1):
+        bucket = u64((own[i] - low) * scale if scale else 0.0)
+        following[i], heads[bucket] = heads[bucket], i
+    for end in range(2):
+        n_offered = 0
+        for step in range(n):
+            if n_offered >= min(MAX_SET, (n + 1) // 2):
+                break
+            i = heads[n - 1 - step if end else step]
+            while i >= 0:
+                offer(keys[end], levels[end], n_offered, -own[i] if end else own[i], levels[2, i])
+                i, n_offered = following[i], n_offered + 1
+
+
+@inline
 def level_key(sum_g: int, sum_h: int, node: np.void, tree: np.void, caution: np.ndarray) -> tuple[bool, float]:
     """Whether a level with these sums is ranked, and by what."""
     h = sum_h * tree["unit_h"]
@@ -43,7 +65,7 @@ def best_set(
     tree: np.void,
     n_lanes: int,
     caution: np.ndarray,
-    levels: np.ndarray,  # (2, MAX_SET): those with the lowest keys, and those with the highest.
+    levels: np.ndarray,  # A row for those with the lowest keys, and one for those with the highest.
     n_ranked: int,
     split: np.void,
 ) -> bool:
@@ -94,8 +116,8 @@ def search_sets(
     cautions: np.ndarray,  # (len(chosen), 4)
     masks: np.ndarray,
     mask_of: np.ndarray,
-    keys: np.ndarray,  # (2, MAX_SET) float64 scratch.
-    levels: np.ndarray,  # (2, MAX_SET) int64 scratch.
+    keys: np.ndarray,  # (3, MAX_SET + the most levels) float64 scratch.
+    levels: np.ndarray,  # The same, with 5 rows of int64.
     splits: np.ndarray,  # (n_jobs, 2), zeroed.
 ) -> None:
     n_lanes = 2 + len(counted)
@@ -107,15 +129,15 @@ def search_sets(
             tree = trees[node["tree"]]
             for c in range(len(chosen)):
                 if masks.shape[1] == 0 or masks[mask_of[j, side], chosen[c]]:
-                    feature, n_ranked = features[chosen[c]], 0
+                    feature = features[chosen[c]]
                     own = pool[node["slot"]][feature["offset"] * n_lanes :]
+                    n_ranked = 0
                     for level in range(feature["n_bins"]):
-                        at = level * n_lanes
-                        is_ranked, key = level_key(own[at], own[at + 1], node, tree, cautions[c])
-                        if is_ranked:
-                            offer(keys[0], levels[0], n_ranked, key, level)
-                            offer(keys[1], levels[1], n_ranked, -key, level)
-                            n_ranked += 1
+                        at, n = u64(level * n_lanes), u64(n_ranked)
+                        is_ranked, keys[2, n] = level_key(own[at], own[at + u64(1)], node, tree, cautions[c])
+                        levels[2, n] = level
+                        n_ranked += is_ranked
+                    _rank(keys, levels, n_ranked)
                     if best_set(own, feature, node, tree, n_lanes, cautions[c], levels, n_ranked, split):
                         split["feature"] = chosen[c]
 

@@ -47,7 +47,7 @@ class SparseHistograms:
     def _rows(self) -> Rows:
         return self._bins.rows_without_twins if self._drops_twins else self._bins.rows
 
-    def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int) -> None:
+    def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed, n_rows: int) -> None:
         if jobs[0, 0] == 0:
             for shelf in self._shelves:
                 shelf.clear()
@@ -86,7 +86,7 @@ class SparseHistograms:
     def search(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed) -> np.ndarray:
         found = np.zeros((len(self._shelves), len(jobs), 2), SPLIT)
         pending, self._pending = self._pending, self._nothing
-        shared = jobs, nodes, trees, self._counted, self._features, self._has_irregular, *allowed
+        shared = jobs, nodes, trees, self._counted, self._features, self._has_irregular, *allowed[:3]
 
         def search_part(part: int) -> None:
             shelf, places = self._shelves[part], self._by_part[part]

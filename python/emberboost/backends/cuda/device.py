@@ -46,8 +46,8 @@ def _put(array: np.ndarray) -> cupy.ndarray:
     return placed(np.asarray(array, np.float64 if array.dtype.kind == "f" else array.dtype.newbyteorder("=")))
 
 
-def _growth(bins: Bins, _: Pool, n_trees: int, sharing: Sharing) -> tuple[Placement, list]:
-    placement = Placement(bins, n_trees)
+def _growth(bins: Bins, _: Pool, sharing: Sharing) -> tuple[Placement, list]:
+    placement = Placement(bins, sharing.n_trees)
     return placement, [Histograms(bins, placement, sharing)]
 
 

@@ -42,7 +42,7 @@ class Histograms:
         runs = (first, min(stop, bins.n_dense)), (max(first, bins.n_dense), stop)
         self._searches = [Search(bins, *run, counts_rows) for run in runs if run[0] < run[1]]
 
-    def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int) -> None:
+    def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed, n_rows: int) -> None:
         bins, placement, launch, n = self._bins, self._placement, self._kernels.launch, len(jobs)
         self._jobs = listed, sides = upload(jobs, nodes.take(jobs))
         plan = self._starts, self._read

@@ -6,7 +6,9 @@ import numpy as np
 from emberboost.backends.cuda.memory import placed
 from emberboost.backends.cuda.modules import THREADS, card, module
 
+_AT_ONCE = 8  # Trees that a thread walks together.
 _TILE_BYTES = 2**16  # So that several blocks share a processor.
+_SPARE_BYTES = 2**11  # For a tile's sums.
 
 
 class Walker:
@@ -30,14 +32,15 @@ class Walker:
         if key not in self._tests:
             self._tests[key] = cupy.asarray(self._laid_out(key))
         row_bytes = max(1, len(columns)) * key.itemsize
-        is_tiled = 32 * row_bytes <= card().shared_bytes
-        n_rows = min(max(_TILE_BYTES // row_bytes & -32, 32), THREADS) if is_tiled else THREADS
+        is_tiled = 32 * row_bytes + _SPARE_BYTES <= card().shared_bytes
+        n_rows = next((n for n in (256, 128, 64) if not is_tiled or n * row_bytes <= _TILE_BYTES), 32)
         roots, depths = self._roots[trees], self._depths[trees]
-        module("scoring.cu", Value=matrix.dtype, Key=key, TILED=is_tiled, HAS_SETS=self._sets is not None).launch(
+        shape = {"TILED": is_tiled, "TILE_ROWS": n_rows, "THREADS": THREADS, "AT_ONCE": _AT_ONCE}
+        module("scoring.cu", Value=matrix.dtype, Key=key, HAS_SETS=self._sets is not None, **shape).launch(
             "walk",
             (max(1, -(-len(matrix) // n_rows)),),
             THREADS,
-            *(len(matrix), matrix, matrix.shape[1], columns.astype(np.int32), len(columns), n_rows),
+            *(len(matrix), matrix, matrix.shape[1], columns.astype(np.int32), len(columns)),
             *(self._tests[key], self._feature_bits, self._sets, self._values, roots, depths, len(roots)),
             *(margins.shape[1], margins, leaves),
             shared=n_rows * row_bytes * is_tiled,
