@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse
 
 from emberboost.backends.records import SHORT, SPARSE
+from emberboost.sklearn import GBRegressor
 from emberboost.training import dataset
 from tests.training.fitting import fit, mixed_rows, scattered
 from tests.training.problems import PROBLEMS, assert_same, problem, splits_of, weights_for
@@ -131,3 +132,17 @@ def test_a_custom_metric_gets_numpy_arrays():
 def test_subnormal_and_huge_values(size):
     X, y = mixed_rows(300)
     assert_agree(task="regression", X=(X * size).astype(np.float32), y=(y * size).astype(np.float32))
+
+
+def test_a_checkpoint_from_the_cpu_is_resumed(tmp_path):
+    def fail(record):
+        if record.index == 2:
+            raise KeyError("interrupted")
+
+    (X, y), seen = mixed_rows(300), []
+    given = {"max_iter": 5, "subsample": 0.8, "checkpoint_dir": str(tmp_path)}
+    with pytest.raises(KeyError):
+        GBRegressor(**given, callbacks=[fail]).fit(X, y)
+    resumed = GBRegressor(**given, device="cuda", callbacks=[lambda record: seen.append(record.index)]).fit(X, y)
+    assert seen[0] >= 2
+    assert_same(resumed.booster_, GBRegressor(max_iter=5, subsample=0.8).fit(X, y).booster_)

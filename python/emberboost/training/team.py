@@ -72,7 +72,7 @@ class Team:
 
     def as_integers(self, weights: np.ndarray) -> np.ndarray:
         """Positive weights as int64 in proportion, each at least 1, whose sum over all workers is below 2**53."""
-        scale = 2.0 ** (51 - math.frexp(self.sum(weights))[1])
+        scale = 2.0 ** min(51 - math.frexp(self.sum(weights))[1], 1000)
         return np.maximum(np.rint(weights * scale).astype(np.int64), 1)
 
     def owners(self, keys: np.ndarray) -> np.ndarray:
