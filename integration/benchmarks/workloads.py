@@ -114,5 +114,8 @@ FEATURES = {
     "quantile": Workload(dense, 500_000, Setup("quantile")),
     "tweedie": Workload(dense, 500_000, Setup("tweedie")),
     "hashed text": Workload(TEXT, 200_000),
+    "3M x 8": Workload(partial(dense, n_features=8), 3_000_000, Setup("squared_error")),
+    "300k x 120, depth 8": Workload(partial(dense, n_features=120), 300_000, Setup("squared_error", depth=8)),
+    "150k x 60, 4 classes": Workload(partial(dense, n_features=60, n_classes=4), 150_000, Setup("multiclass", depth=4)),
 }
 REAL = {name: Workload(name, setup=Setup(objective)) for name, objective in real_data.OBJECTIVES.items()}

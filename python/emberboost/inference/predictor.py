@@ -38,6 +38,7 @@ class Predictor:
         self.sets = self._lay_out_sets()
         self.depths = self._measure_depths(is_split)
         self._encoder = CategoryEncoder(model.schema, self.features)
+        self._rows_to_walk = 4 * len(self.nodes) // max(1, len(forest))
         self._walkers: dict[int, Any] = {}  # By card.
 
     def prepare(self, features: Features, for_gpu: bool = False) -> Iterator[np.ndarray]:
@@ -81,7 +82,7 @@ class Predictor:
             own_leaves = None if leaves is None else leaves[rows]
             if on_gpu(margins):
                 self._walk_on_gpu(block, np.arange(len(places)), trees, margins[rows], own_leaves)
-            elif leaves is None and len(block) >= _SWEPT_ROWS and self._sweeper:
+            elif leaves is None and self._repays_a_sweep(len(block)) and self._sweeper:
                 self._sweeper.add_margins(block, trees, margins[rows])
             else:
                 forest = self.steps, self.sets, self.values, self.roots[trees], self.depths[trees]
@@ -100,6 +101,11 @@ class Predictor:
         if (card := margins.device.id) not in self._walkers:
             self._walkers[card] = Walker(self.steps, self.sets, self.values, self.roots, self.depths)
         self._walkers[card].add_margins(matrix, places, trees, margins, leaves)
+
+    def _repays_a_sweep(self, n_rows: int) -> bool:
+        """Large blocks are walked until that has cost about as much as laying out the sweep would."""
+        self._rows_to_walk -= n_rows * (n_rows >= _SWEPT_ROWS)
+        return n_rows >= _SWEPT_ROWS and self._rows_to_walk < 0
 
     @cached_property
     def _sweeper(self) -> Sweeper | None:

@@ -83,19 +83,29 @@ def identity(x: float) -> float:
 
 
 @inline
+def _cubic(x: float, terms: tuple[float, float, float, float]) -> float:
+    return terms[0] + x * terms[1] + x * x * (terms[2] + x * terms[3])
+
+
+@inline
 def log_normal_tail(z: float) -> float:
-    """The log of the chance that a standard normal value exceeds z."""
+    """The log of the chance that a standard normal value exceeds z.
+
+    For x >= 0 that chance is exp(-x**2 / 2) / (x + 5) times a smooth function of u = (x - 5) / (x + 5). The polynomial
+    is that function's Chebyshev interpolant on [-1, 1], and is good to about 1e-14.
+    """
     x = abs(z)
-    log_density = -0.5 * x * x - LOG_SQRT_TWO_PI
-    log_tail: float
-    if x < 3:
-        series = 1.0
-        for n in range(35, 0, -1):
-            series = 1 + series * (x * x / (2 * n + 1))
-        log_tail = log(0.5 - exp(log_density) * x * series)
-    else:
-        fraction = x  # Laplace's continued fraction for the density over the tail.
-        for n in range(35, 0, -1):
-            fraction = x + n / fraction
-        log_tail = log_density - log(fraction)
+    t = 1 / (x + 5)
+    u = 1 - 10 * t
+    u4 = u * u * (u * u)
+    total = _cubic(u, (3.66837144945046e-7, 3.04711229966929e-8, -3.23322635239678e-8, -2.49758318698363e-9))
+    total = total * u4 + _cubic(
+        u, (1.66302534567828e-5, 3.97345780650044e-6, -2.69504863246858e-6, -3.24787607012315e-7)
+    )
+    total = total * u4 + _cubic(
+        u, (-7.97875156724274e-4, 5.44898312611435e-4, -5.93538520449967e-5, -4.97598200360091e-5)
+    )
+    total = total * u4 + _cubic(u, (0.165020366102533, -0.069118638714735, 0.020795067675161, -0.002993376659755))
+    total = total * u4 + _cubic(u, (0.769193049750053, -0.665382502890058, 0.495305615972024, -0.313533156671051))
+    log_tail = log(t * total) - 0.5 * x * x
     return log_tail if z >= 0 else log1p(-exp(log_tail))

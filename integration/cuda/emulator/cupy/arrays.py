@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 _FUNCTIONS = """append argsort ascontiguousarray atleast_2d bincount column_stack concatenate count_nonzero cumsum
-empty_like isin ix_ ones_like searchsorted sort split stack unique where zeros_like clip""".split()  # noqa: SIM905
+empty_like flatnonzero isin ix_ ones_like searchsorted sort split stack unique where zeros_like clip""".split()  # noqa: SIM905
 _METHODS = "all any argmax astype copy item ravel reshape sum take transpose view max min".split()  # noqa: SIM905
 
 

@@ -22,7 +22,8 @@ class DenseHistograms:
         self._counted, self._n_slots, n_lanes = sharing.counted, sharing.n_slots, 2 + len(sharing.counted)
         self._pool = aligned_zeros((sharing.n_slots + threads.n_threads, -(-bins.n_dense_bins * n_lanes // 8) * 8))
         self._by_code = [
-            aligned_zeros((BLOCK_BYTES * histograms.BYTE_ENTRIES * n_lanes,)) for _ in range(threads.n_threads)
+            aligned_zeros((BLOCK_BYTES * histograms.BYTE_ENTRIES * 2 * (n_lanes - 1),))
+            for _ in range(threads.n_threads)
         ]
         self._left = [candidate_buffer(bins.features) for _ in range(threads.n_threads)]
         self._set_room = MAX_SET + int(bins.features["n_bins"][: bins.n_dense].max(initial=0))

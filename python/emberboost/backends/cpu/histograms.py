@@ -2,6 +2,7 @@
 
 A *task* is (node, slot, first shard, shard to stop before): those rows of the node go into that slot of `pool`.
 `counted` is `(1,)` if histograms have a lane for rows, and else `()`; its length is known when a kernel is compiled.
+Where rows are added, three lanes are padded to four, which make one aligned vector. Nothing reads the fourth.
 """
 
 import numpy as np
@@ -88,7 +89,7 @@ def build_bytes(
     wanted: np.ndarray | None,  # (n_trees, n_blocks): a bit for each byte to sum. None if all are.
     by_code: np.ndarray,  # Zeroed scratch: BYTE_ENTRIES for each byte of a block. It is left zeroed.
 ) -> None:
-    n_lanes = 2 + len(counted)
+    n_lanes, padded = 2 + len(counted), 2 + 2 * len(counted)
     for t in range(len(tasks)):
         node = tasks[t, 0]
         tree = trees[nodes[node]["tree"]]
@@ -106,7 +107,7 @@ def build_bytes(
                     prefetch(block, ahead * width)
                     prefetch(block, i64(ahead * width) + width - 1)
                     prefetch(pairs, 2 * ahead)
-                    lanes = quantised(pairs, own[i], scales) + counted
+                    lanes = quantised(pairs, own[i], scales) + counted + counted
                     at = own[i] * width
                     for word in range(BLOCK_BYTES // 4):  # Of a fixed length, so that it is unrolled.
                         if word == width >> 2:
@@ -114,34 +115,39 @@ def build_bytes(
                         found, first = four_bytes(block, i64(at) + 4 * word), 4 * BYTE_ENTRIES * word
                         for k in range(4):
                             if bits >> (4 * word + k) & 1:
-                                add_lanes(by_code, (first + k * BYTE_ENTRIES + found[k]) * n_lanes, lanes)
+                                add_lanes(by_code, (first + k * BYTE_ENTRIES + found[k]) * padded, lanes)
                     for k in range(3):
                         if k == width & 3:
                             break
                         byte = (width & ~3) + k
-                        add_lanes(by_code, (BYTE_ENTRIES * byte + block[at + u64(byte)]) * n_lanes, lanes)
-            _unpack(by_code, packed[blocks[b]["first"] : blocks[b]["stop"]], n_lanes, pool[tasks[t, 1]])
+                        add_lanes(by_code, (BYTE_ENTRIES * byte + block[at + u64(byte)]) * padded, lanes)
+            _unpack(by_code, packed[blocks[b]["first"] : blocks[b]["stop"]], n_lanes, padded, pool[tasks[t, 1]])
 
 
 @inline
-def _unpack(by_code: np.ndarray, packed: np.ndarray, n_lanes: int, histogram: np.ndarray) -> None:
+def _unpack(by_code: np.ndarray, packed: np.ndarray, n_lanes: int, padded: int, histogram: np.ndarray) -> None:
     """Move sums by code to sums by bin. A byte's features are neighbours in `packed`, the largest stride last.
 
     That last feature's bins are runs of codes; adding those runs together leaves the codes of the other features.
     """
     for p in range(len(packed) - 1, -1, -1):
-        size, run = packed[p]["size"], packed[p]["stride"] * n_lanes
-        sums, out = by_code[BYTE_ENTRIES * n_lanes * packed[p]["byte"] :], histogram[packed[p]["offset"] * n_lanes :]
+        size, run = packed[p]["size"], packed[p]["stride"] * padded
+        sums, out = by_code[BYTE_ENTRIES * padded * packed[p]["byte"] :], histogram[packed[p]["offset"] * n_lanes :]
         if run == n_lanes:
             for i in range(size * n_lanes):
                 out[i], sums[i] = sums[i], 0
+            continue
+        if run == padded:
+            for found in range(size):
+                for lane in range(n_lanes):
+                    out[found * n_lanes + lane], sums[found * padded + lane] = sums[found * padded + lane], 0
             continue
         for found in range(size):
             own = sums[found * run :]
             for lane in range(n_lanes):
                 total = 0
                 for code in range(packed[p]["stride"]):
-                    total += own[code * n_lanes + lane]
+                    total += own[code * padded + lane]
                 out[found * n_lanes + lane] = total
             if found:
                 for i in range(run):

@@ -1,7 +1,7 @@
 """The roots' histograms of the byte features, from their columns.
 
 A root that has all rows needs no gather, so it can take a few features at a time, whose sums stay in L1. Two trees'
-roots have the same rows, and share each update.
+roots have the same rows, and share each update, unless rows are counted.
 """
 
 import numpy as np
@@ -26,9 +26,9 @@ def suits(bins: Bins, n_rows: int, n_trees: int) -> bool:
 class Roots:
     def __init__(self, bins: Bins, threads: Pool, counted: tuple[int, ...], n_trees: int) -> None:
         self._bins, self._threads, self._counted = bins, threads, counted
-        self._n_together = min(n_trees, 2)
-        self._lanes = (0,) * (self._n_together * (2 + len(counted)))
-        self._at_once = (0,) * (7 if n_trees == 1 else 4)
+        self._n_together = 1 if counted else min(n_trees, 2)
+        self._lanes = (0,) * (4 if counted else 2 * self._n_together)
+        self._at_once = (0,) * (7 if len(self._lanes) == 2 else 4)
         n_sums = (len(bins.byte_columns) + len(self._at_once)) * BYTE_ENTRIES * len(self._lanes)
         self._sums = aligned_zeros((threads.n_threads, -(-n_sums // 8) * 8))
         self._tiles = aligned_zeros((threads.n_threads, _TILE * len(self._lanes)))

@@ -1,4 +1,4 @@
-"""Kernels that narrow each group of values down to one weighted quantile, a few bits of the value at a time.
+"""Kernels for order statistics. Each group of values is narrowed down to one weighted quantile, a few bits at a time.
 
 A value's key is a uint64 with the same order. `keys`, `groups` and `weights` hold the values still in play.
 """
@@ -43,6 +43,23 @@ def enter(
             _widen(spans, groups[n], keys[n])
             n += u64(1)
     return i64(n)
+
+
+def ranks(values: np.ndarray, sought: np.ndarray, side: str = "left") -> np.ndarray:
+    """As `np.searchsorted`, for a `sought` that is sorted too."""
+    out = np.empty(len(sought), np.int64)
+    _merge(values, sought, side == "right", out)
+    return out
+
+
+@kernel
+def _merge(values: np.ndarray, sought: np.ndarray, passes_equals: bool, out: np.ndarray) -> None:
+    i, j = u64(0), u64(0)
+    while i < len(values) and j < len(sought):
+        passes = u64(values[i] <= sought[j] if passes_equals else values[i] < sought[j])
+        out[j], i, j = i, i + passes, j + u64(1) - passes
+    for rest in range(j, len(sought)):
+        out[rest] = i
 
 
 @kernel

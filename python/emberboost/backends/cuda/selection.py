@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from emberboost.backends.cpu.selection import key_of
 from emberboost.backends.cuda.modules import module
 
@@ -9,6 +11,10 @@ from emberboost.backends.cuda.modules import module
 def _run(name: str, *arguments: Any) -> int:
     module("selection.cu", KEY_OF=key_of).for_each(name, len(arguments[0]), *arguments, n_changed=1)
     return len(arguments[0])
+
+
+def ranks(values: Any, sought: Any, side: Any = "left") -> Any:
+    return np.searchsorted(values, sought, side)
 
 
 def enter(*arguments: Any) -> int:
