@@ -14,7 +14,7 @@ TIMES = [(2.0, 2.0), (0.0, 1.5), (3.0, math.inf), (0.5, 4.0), (2.0, 2.01)]
 
 
 def bound(name, **given):
-    loss = loss_named(name, Settings.check("regression", given))
+    loss = loss_named(name, Settings.check("regression", given and {"objective": name, **given}))
     return loss, loss.parameters[0]
 
 

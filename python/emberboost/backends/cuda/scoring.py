@@ -6,7 +6,7 @@ import numpy as np
 from emberboost.backends.cuda.memory import placed
 from emberboost.backends.cuda.modules import THREADS, card, module
 
-_AT_ONCE = 8  # Trees that a thread walks together.
+_AT_ONCE = 4  # Trees that a thread walks together. Eight were slower on an H100.
 _TILE_BYTES = 2**16  # So that several blocks share a processor.
 _SPARE_BYTES = 2**11  # For a tile's sums.
 
