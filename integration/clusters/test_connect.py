@@ -121,7 +121,11 @@ def test_errors_come_back_as_ours(rows):
         estimator().fit(rows.withColumn("a", F.expr("if(a > 0.9, raise_error('bad row'), a)")))
 
 
-def test_c10_ctrl_c_frees_the_cluster(rows, expected, tmp_path):
+def test_c10_ctrl_c_frees_the_cluster(rows, expected, tmp_path, request):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupt():
         wait_until((tmp_path / "running").exists, "the fit to start")
         os.kill(os.getpid(), signal.SIGINT)
