@@ -7,7 +7,7 @@ import scipy.sparse
 
 from emberboost.backends.records import SHORT, SPARSE
 from emberboost.sklearn import GBRegressor
-from emberboost.training import dataset
+from emberboost.training import dataset, gradients
 from tests.training.fitting import fit, mixed_rows, scattered
 from tests.training.problems import PROBLEMS, assert_same, problem, splits_of, weights_for
 
@@ -146,3 +146,9 @@ def test_a_checkpoint_from_the_cpu_is_resumed(tmp_path):
     resumed = GBRegressor(**given, device="cuda", callbacks=[lambda record: seen.append(record.index)]).fit(X, y)
     assert seen[0] >= 2
     assert_same(resumed.booster_, GBRegressor(max_iter=5, subsample=0.8).fit(X, y).booster_)
+
+
+@pytest.mark.parametrize("n_light", [0, 50])
+def test_the_choice_of_a_narrow_scale(n_light, monkeypatch):
+    monkeypatch.setattr(gradients, "NARROW_ROWS", 1)
+    assert_agree(**problem("multiclass", 400), weight=np.where(np.arange(400) < n_light, 1e-5, 1.0))

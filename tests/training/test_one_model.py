@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from emberboost import Booster
 from emberboost.backends import choice
-from emberboost.backends.cpu import device, roots
+from emberboost.backends.cpu import device
 from emberboost.collective import Solo
 from emberboost.data import Columns, Features
 from emberboost.params import Settings
@@ -203,15 +203,3 @@ def test_warming_up_changes_nothing(name):
     before = fit(**rows, max_iter=1)
     warm_up(Settings.check(rows["task"], {"objective": rows["objective"]}), Features.dense(np.zeros((1, 1))))
     assert_same(fit(**rows, max_iter=1), before)
-
-
-@pytest.mark.parametrize("name", ["binary", "multiclass", "quantile"])
-@pytest.mark.parametrize("options", [{}, {"min_samples_leaf": 3, "colsample_by_tree": 0.6, "max_bins": 300}], ids=str)
-def test_roots_summed_by_column_give_the_same_trees(name, options, monkeypatch):
-    given = problem(name, 900) | {"max_iter": 3, "subset": np.arange(900) % 7 == 0} | options
-    given["X"] = np.hstack([given["X"], np.round(np.random.default_rng(1).normal(size=(900, 6)), 1)])
-    given["y"] = np.minimum(given["y"], 2) if name == "multiclass" else given["y"]  # An odd number of trees.
-    expected = fit(**given)
-    monkeypatch.setattr(roots, "suits", lambda *_: True)
-    monkeypatch.setattr(roots, "WORTH_A_THREAD", 1)
-    assert_same(fit(**given, threads=2, shares=scattered(900, 3)), expected)

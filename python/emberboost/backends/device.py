@@ -27,8 +27,8 @@ class Placement(Protocol):
         """Give all rows to each tree's root, node 0 onwards, and return this worker's sums of (g, h, rows) for each."""
 
     def partition(self, parents: np.ndarray, nodes: np.ndarray, found: np.ndarray) -> np.ndarray:
-        """Send the rows of `parents` to their children. Returns this worker's sampled rows in each child, or an empty
-        array if they cannot be counted without a wait."""
+        """Send the rows of `parents` to their children. Returns the sampled rows in each child, or an empty array if
+        counting them takes a wait or an exchange: to tell the smaller child by its hessian reads few more rows."""
 
     def add_leaves(
         self, nodes: np.ndarray, trees: np.ndarray, values: np.ndarray, margins: np.ndarray, sampled_only: bool

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 MAX_SET = 64  # Most levels that a set split names; all others go right.
+NARROW_BITS = 28
 BYTE, SHORT, SPARSE = range(3)  # How a feature's bins are stored.
 
 FEATURE = np.dtype(
@@ -41,6 +42,7 @@ TREE = np.dtype(
         ("noise", "f8"),  # The gain that a split of pure noise can expect.
         ("min_h", "i8"),
         ("min_rows", "i8"),  # 0 unless histograms count rows.
+        ("is_narrow", "i8"),  # Whether every row's integers are below 2**NARROW_BITS.
     ]
 )
 

@@ -42,6 +42,17 @@ def add_lanes(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def leading(_: Any, lanes: Any, like: Any) -> Any:
+    """As many of a tuple's first int64 as the tuple `like` has."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kept = [builder.extract_value(arguments[0], lane) for lane in range(len(like))]
+        return context.make_tuple(builder, signature.return_type, kept)
+
+    return types.UniTuple(types.int64, len(like))(lanes, like), generate
+
+
+@intrinsic
 def read_lanes(_: Any, array: Any, index: Any, like: Any) -> Any:
     """As many neighbouring int64 as the tuple `like` has, with one vector load."""
 

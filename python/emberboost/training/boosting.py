@@ -40,7 +40,11 @@ class Boosting:
         max_step = self._penalties.max_step
         self._grower = Grower(dataset, settings, objective.n_outputs, math.inf if objective.levels else max_step)
         self._refitter = Refitter(self._grower, objective, max_step) if objective.levels else None
-        self._gradients = Gradients(objective.n_outputs, dataset.train.stop, dataset.n_training, dataset.team)
+        # A step that is shrunk, and that later rounds correct, has no use for more than 16 bits.
+        is_shrunk = settings.learning_rate <= 0.5 and not settings.forest
+        self._gradients = Gradients(
+            objective.n_outputs, dataset.train.stop, dataset.n_training, dataset.team, is_shrunk
+        )
         self._sampler = RowSampler(dataset, settings)
 
     def begin(self, add_margins: Callable[[Model, np.ndarray], None]) -> None:

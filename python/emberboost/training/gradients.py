@@ -1,22 +1,29 @@
 """A round's gradients and hessians, and the fixed point in which histograms sum them.
 
-Each is stored as a float32. For each output and lane, the scale is the power of two that puts the sum of all rows'
-magnitudes just under 2**SUM_BITS, so no sum can overflow, and a row is rounded by less than 2**-59 of that total.
+Each is stored as a float32, and summed as an integer. For each output and lane, the *wide* scale is the power of two
+that puts the sum of all rows' magnitudes just under 2**SUM_BITS, so no sum can overflow, and a row is rounded by less
+than 2**-59 of that total. The *narrow* scale gives the average row 16 bits, which a CPU sums faster. A round takes it
+only where the rows are many and of like size: none is too large for it, and hardly any are faint on it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from emberboost.backends.records import TREE, Source
+from emberboost.backends.records import NARROW_BITS, TREE, Source
 from emberboost.errors import DataError
 from emberboost.jit import from_bits
 from emberboost.objectives.pointwise import given_slopes
 from emberboost.training.team import Team
 
 SUM_BITS = 61
+NARROW_ROWS = 2**15  # The fewest for the narrow scale.
+_MEAN_BITS = 16
+_FAINT, _MOST_FAINT = 32, 1 / 64  # A slope under this integer is faint, unless it is 0; and their share of the rows.
+_PEAK_BITS = 30  # On the scale in which magnitudes are first summed.
 _SAFE_EXPONENT = 60  # Peaks within 2**±60 leave float32 room for the small values, and for the scale itself.
 NO_WEIGHTS = np.empty(0)
 
@@ -24,11 +31,11 @@ NO_WEIGHTS = np.empty(0)
 class Gradients:
     """`pairs` is (n_outputs, 2 * n_rows), and `trees` has the scales and units of each output's tree."""
 
-    def __init__(self, n_outputs: int, n_rows: int, n_everywhere: int, team: Team) -> None:
+    def __init__(self, n_outputs: int, n_rows: int, n_everywhere: int, team: Team, may_narrow: bool = False) -> None:
         self.pairs = team.device.xp.empty((n_outputs, 2 * n_rows), np.float32)
         self.trees = np.zeros(n_outputs, TREE)
         self._n_rows, self._n_everywhere, self._team = n_rows, n_everywhere, team
-        self._factors = [(1.0, 1.0)] * n_outputs
+        self._factors, self._may_narrow = [(1.0, 1.0)] * n_outputs, may_narrow and n_everywhere >= NARROW_ROWS
 
     def compute(self, sources: Sequence[Source], weights: np.ndarray) -> None:
         self._factors = [(1.0, 1.0)] * len(sources)
@@ -37,22 +44,35 @@ class Gradients:
             self._factors = [(2.0**-g, 2.0**-h) for g, h in exponents]
             self._fill(sources, weights)
             exponents = [(0, 0)] * len(sources)
-        coarse = [(2.0 ** (30 - g), 2.0 ** (30 - h)) for g, h in exponents]
-        team = self._team
-        measure = partial(team.device.losses.scaled_magnitudes, self.pairs, coarse)
-        totals = team.comm.allreduce(np.sum(team.row_threads.spans(measure, self._n_rows, 2**18 // len(sources)), 0))
-        records, n = [], self._n_everywhere
-        for output, (sums, scales, factors) in enumerate(zip(totals.tolist(), coarse, self._factors, strict=True)):
-            scale_g, scale_h = (scales[i] * 2.0 ** (SUM_BITS - max(30, (sums[i] + n).bit_length())) for i in range(2))
+        coarse = [(2.0 ** (_PEAK_BITS - g), 2.0 ** (_PEAK_BITS - h)) for g, h in exponents]
+        totals, n = self._total(self._team.device.losses.scaled_magnitudes, coarse).tolist(), self._n_everywhere
+        narrow = self._narrow_shifts(coarse, totals) if self._may_narrow else None
+        shifts = narrow or [[SUM_BITS - max(_PEAK_BITS, (own + n).bit_length()) for own in sums] for sums in totals]
+        records = []
+        for output, (sums, scales, factors) in enumerate(zip(totals, coarse, self._factors, strict=True)):
+            scale_g, scale_h = (scales[i] * 2.0 ** shifts[output][i] for i in range(2))
             mean_g, mean_h = (max(sums[i], 1) / scales[i] / factors[i] / n for i in range(2))
-            units = 1 / scale_g / factors[0], 1 / scale_h / factors[1]
-            records.append((output, scale_g, scale_h, *units, 0.0, 0.0, 0.0, mean_h, mean_g * mean_g / mean_h, 1, 0))
+            units, noise = (1 / scale_g / factors[0], 1 / scale_h / factors[1]), mean_g * mean_g / mean_h
+            records.append((output, scale_g, scale_h, *units, 0.0, 0.0, 0.0, mean_h, noise, 1, 0, bool(narrow)))
         self.trees[:] = records
 
     def as_floats(self) -> tuple[np.ndarray, np.ndarray]:
         """The true gradients and hessians, each (n_outputs, n_rows)."""
         factors = self._team.device.xp.asarray(self._factors)
         return self.pairs[:, 0::2] / factors[:, :1], self.pairs[:, 1::2] / factors[:, 1:]
+
+    def _narrow_shifts(self, coarse: list[tuple[float, float]], totals: list[list[int]]) -> list[list[int]] | None:
+        """The powers of two from the coarse scales to the narrow ones, if those suit every output."""
+        shifts = [[_MEAN_BITS - (own // self._n_everywhere).bit_length() for own in sums] for sums in totals]
+        if _PEAK_BITS + max(map(max, shifts)) >= NARROW_BITS:
+            return None
+        limits = list(map(tuple, (_FAINT / np.ldexp(coarse, shifts)).tolist()))
+        n_faint = self._total(self._team.device.losses.count_faint, limits)
+        return shifts if n_faint.max() <= _MOST_FAINT * self._n_everywhere else None
+
+    def _total(self, measure: Callable[..., Any], by_output: list[Any]) -> np.ndarray:
+        spans, least = self._team.row_threads.spans, 2**18 // len(by_output)
+        return self._team.comm.allreduce(np.sum(spans(partial(measure, self.pairs, by_output), self._n_rows, least), 0))
 
     def _fill(self, sources: Sequence[Source], weights: np.ndarray) -> list[tuple[int, int]]:
         """Store the pairs, and return the exponents of each output's largest gradient and hessian anywhere."""

@@ -66,14 +66,13 @@ class Grower:
         )
         n_read = n_trees * self._rows_each
         while True:
+            n, ready = 0, np.empty(2 * len(jobs), np.int64)
             if len(jobs):
-                ready = np.empty(2 * len(jobs), np.int64)
                 best = self._search(jobs, trees, n_read)
                 n = bookkeeping.adopt(
                     jobs, best, self._nodes, self._splits, depth_limit, free, 2 * self._max_wave, ready
                 )
-                queue.push(ready[:n], self._nodes, self._splits)
-            parents = queue.pop(self._max_wave, self._nodes)
+            parents = queue.pop(ready[:n], self._max_wave, self._nodes, self._splits)
             if not len(parents):
                 return self._harvest(trees, queue.cut(self._n_nodes))
             first = self._n_nodes
@@ -82,8 +81,6 @@ class Grower:
             bookkeeping.expand(parents, nodes, first, splits, trees, self.permissions.signs, depth_limit)
             self.permissions.descend(parents, nodes, splits)
             counts = placement.partition(parents, nodes, splits)
-            # Workers must agree on the smaller child. Going by hessians reads a few more rows, and saves an exchange.
-            counts = counts if self._comm.n_workers == 1 else counts[:0]
             n, n_read = bookkeeping.schedule(parents, nodes, trees, counts, free, jobs)
             jobs, n_read = jobs[:n], n_read // self._comm.n_workers
 

@@ -64,7 +64,7 @@ def expand(
         parent["left"] = left
         g, h, n = split["g"], split["h"], split["n"]
         for side in range(2):
-            child = nodes[left + side]
+            child, splits[left + side]["gain"] = nodes[left + side], 0.0
             child["tree"], child["depth"], child["key"] = (
                 parent["tree"],
                 parent["depth"] + 1,

@@ -37,7 +37,8 @@ class Penalties:
         trees["l2"] = unset_lambda if settings.reg_lambda is None else settings.reg_lambda
         trees["l1"], trees["min_gain"] = settings.reg_alpha or 0.0, settings.min_split_gain or 0.0
         least = self._child_rows * row_h if settings.min_child_weight is None else settings.min_child_weight
-        # Hessians were rounded to float32, which must not put a leaf of exactly the least weight just under it.
-        trees["min_h"] = np.minimum(np.maximum(least * (1 - 2.0**-22) / trees["unit_h"], 1), 2.0**62)
+        # Hessians were rounded, which must not put a leaf of exactly the least weight just under it.
+        slack = 2.0**-14 if trees["is_narrow"][0] else 2.0**-22
+        trees["min_h"] = np.minimum(np.maximum(least * (1 - slack) / trees["unit_h"], 1), 2.0**62)
         trees["min_rows"] = settings.min_samples_leaf if settings.min_samples_leaf > 1 else 0
         return trees

@@ -3,11 +3,9 @@
 Nodes are split in *waves*, because each wave costs a few dispatches and a round trip between the workers.
 """
 
-import heapq
-
 import numpy as np
 
-Entry = tuple[float, int, int]  # Minus the gain, the node's key to break ties, and the node.
+from emberboost.jit import inline, kernel
 
 
 class DepthWise:
@@ -16,12 +14,11 @@ class DepthWise:
     def __init__(self) -> None:
         self._waiting = np.empty(0, np.int64)
 
-    def push(self, ready: np.ndarray, nodes: np.ndarray, splits: np.ndarray) -> None:
-        self._waiting = np.concatenate([self._waiting, ready]) if len(self._waiting) else ready
-
-    def pop(self, limit: int, nodes: np.ndarray) -> np.ndarray:
-        wave, self._waiting = self._waiting[-limit:], self._waiting[:-limit]
-        return wave
+    def pop(self, ready: np.ndarray, limit: int, nodes: np.ndarray, splits: np.ndarray) -> np.ndarray:
+        """The next wave, given the nodes that have found a split since the last."""
+        waiting = np.concatenate([self._waiting, ready]) if len(self._waiting) else ready
+        self._waiting = waiting[:-limit]
+        return waiting[-limit:]
 
     def cut(self, n_nodes: int) -> np.ndarray:
         """Which split nodes are leaves after all."""
@@ -35,43 +32,76 @@ class BestFirst:
     """
 
     def __init__(self, n_trees: int, max_leaves: int) -> None:
-        self._heaps: list[list[Entry]] = [[] for _ in range(n_trees)]
-        self._turns_left = [max_leaves - 1] * n_trees
-        self._entries: dict[int, Entry] = {}
-        self._lefts: dict[int, int] = {}
-        self._confirmed: list[int] = []
-        self._wave = np.empty(0, np.int64)
+        self._max_leaves, self._turns_left = max_leaves, np.full(n_trees, max_leaves - 1)
+        self._heaps = np.zeros((n_trees + 1, 2), np.int64)  # The last is scratch.
+        self._is_cut = np.ones(0, bool)
 
-    def push(self, ready: np.ndarray, nodes: np.ndarray, splits: np.ndarray) -> None:
-        for entry in zip((-splits["gain"][ready]).tolist(), nodes["key"][ready].tolist(), ready.tolist(), strict=True):
-            self._entries[entry[2]] = entry
-            if entry[2] < len(self._heaps):
-                self._heaps[entry[2]].append(entry)
-
-    def pop(self, limit: int, nodes: np.ndarray) -> np.ndarray:
-        self._lefts.update(zip(self._wave.tolist(), nodes["left"][self._wave].tolist(), strict=True))
-        wave = []
-        for tree, heap in enumerate(self._heaps):
-            while heap and self._turns_left[tree] and heap[0][2] in self._lefts:
-                self._confirmed.append(self._take_turn(heap))
-                self._turns_left[tree] -= 1
-            # Play on as if no new node would jump the queue, for a share of the turns that leaves room for some to.
-            guess = heap.copy()
-            for _ in range(min(-(-self._turns_left[tree] // 3), 4 * limit)):
-                if guess and (node := self._take_turn(guess)) not in self._lefts:
-                    wave.append(node)
-        self._wave = np.array(wave[:limit], np.int64)
-        return self._wave
+    def pop(self, ready: np.ndarray, limit: int, nodes: np.ndarray, splits: np.ndarray) -> np.ndarray:
+        if len(nodes) > len(self._is_cut):
+            self._is_cut = np.concatenate([self._is_cut, np.ones(len(nodes), bool)])
+            room = min(len(self._is_cut), self._max_leaves) + 2
+            self._heaps, old = np.zeros((len(self._heaps), room), np.int64), self._heaps
+            self._heaps[:, : old.shape[1]] = old
+        wave = np.empty(limit, np.int64)
+        return wave[: _next_wave(ready, nodes, splits, self._heaps, self._turns_left, self._is_cut, wave)]
 
     def cut(self, n_nodes: int) -> np.ndarray:
-        is_cut = np.ones(n_nodes, bool)
-        is_cut[self._confirmed] = False
-        return is_cut
+        return self._is_cut[:n_nodes]
 
-    def _take_turn(self, heap: list[Entry]) -> int:
-        node = heapq.heappop(heap)[2]
-        if left := self._lefts.get(node):
-            for child in (left, left + 1):
-                if child in self._entries:
-                    heapq.heappush(heap, self._entries[child])
-        return node
+
+@inline
+def _goes_before(first: int, second: int, nodes: np.ndarray, splits: np.ndarray) -> bool:
+    """The higher gain, or else the lower key."""
+    if splits[first]["gain"] != splits[second]["gain"]:
+        return splits[first]["gain"] > splits[second]["gain"]
+    return nodes[first]["key"] < nodes[second]["key"]
+
+
+@inline
+def _take_turn(heap: np.ndarray, nodes: np.ndarray, splits: np.ndarray) -> int:
+    """Replace the first node of a heap by those of its children that have a split. `heap[0]` is its length."""
+    node, last, at = heap[1], heap[heap[0]], 1
+    heap[0] -= 1
+    while 2 * at <= heap[0]:
+        below = 2 * at + (2 * at < heap[0] and _goes_before(heap[2 * at + 1], heap[2 * at], nodes, splits))
+        if _goes_before(last, heap[below], nodes, splits):
+            break
+        heap[at], at = heap[below], below
+    heap[at], left = last, nodes[node]["left"]
+    for child in range(left, left + 2 if left else 0):
+        if splits[child]["gain"] > 0:
+            at = heap[0] = heap[0] + 1
+            while at > 1 and _goes_before(child, heap[at >> 1], nodes, splits):
+                heap[at], at = heap[at >> 1], at >> 1
+            heap[at] = child
+    return node
+
+
+@kernel
+def _next_wave(
+    ready: np.ndarray,
+    nodes: np.ndarray,
+    splits: np.ndarray,
+    heaps: np.ndarray,
+    turns_left: np.ndarray,
+    is_cut: np.ndarray,
+    wave: np.ndarray,
+) -> int:
+    for i in range(len(ready)):
+        if ready[i] < len(turns_left):
+            heaps[ready[i], 0], heaps[ready[i], 1] = 1, ready[i]
+    n, guess = 0, heaps[-1]
+    for tree in range(len(turns_left)):
+        heap = heaps[tree]
+        while heap[0] and turns_left[tree] and nodes[heap[1]]["left"]:
+            is_cut[_take_turn(heap, nodes, splits)] = False
+            turns_left[tree] -= 1
+        # Play on as if no new node would jump the queue, for a share of the turns that leaves room for some to.
+        for i in range(heap[0] + 1):
+            guess[i] = heap[i]
+        for _ in range(min(turns_left[tree], turns_left[tree] // 2 + 2, 4 * len(wave))):
+            if guess[0] == 0 or n == len(wave):
+                break
+            wave[n] = _take_turn(guess, nodes, splits)
+            n += nodes[wave[n]]["left"] == 0
+    return n

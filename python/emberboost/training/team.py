@@ -62,13 +62,13 @@ class Team:
         """Every worker's values, summed in fixed point: n values lose less than n * n * 2**-61 of the largest."""
         losses, spans = self.device.losses, self.row_threads.spans
         values = losses.as_doubles(values)
-        own = np.array([[max(spans(lambda span: losses.peak(values[span]), len(values), 2**19)), len(values)]])
+        own = np.array([[max(spans(lambda span: losses.peak(values[span]), len(values), 2**18)), len(values)]])
         peaks, lengths = zip(*(part[0].tolist() for part in self.comm.allgather(own)), strict=True)
         peak = from_bits(max(peaks))
         if peak == 0 or not math.isfinite(peak):
             return peak
         scale = 2.0 ** min(62 - sum(lengths).bit_length() - math.frexp(peak)[1], 1000)
-        return self.count(sum(spans(lambda span: losses.scaled_sum(values[span], scale), len(values), 2**19))) / scale
+        return self.count(sum(spans(lambda span: losses.scaled_sum(values[span], scale), len(values), 2**18))) / scale
 
     def as_integers(self, weights: np.ndarray) -> np.ndarray:
         """Positive weights as int64 in proportion, each at least 1, whose sum over all workers is below 2**53."""

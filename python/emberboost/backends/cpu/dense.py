@@ -1,5 +1,6 @@
 """The histograms of the dense features: a pool of slots, each with an entry for every bin."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from emberboost.backends.cpu import histograms, roots, set_splits, splits
 from emberboost.backends.cpu.bins import BLOCK_BYTES, Bins
 from emberboost.backends.cpu.placement import Placement
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned_zeros, candidate_buffer, even_spans
+from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned, candidate_buffer, even_spans
 from emberboost.backends.records import MAX_SET, SPLIT, Allowed, Sharing
 from emberboost.jit import Pool
 
@@ -20,10 +21,10 @@ class DenseHistograms:
     def __init__(self, bins: Bins, placement: Placement, threads: Pool, sharing: Sharing) -> None:
         self._bins, self._placement, self._threads = bins, placement, threads
         self._counted, self._n_slots, n_lanes = sharing.counted, sharing.n_slots, 2 + len(sharing.counted)
-        self._pool = aligned_zeros((sharing.n_slots + threads.n_threads, -(-bins.n_dense_bins * n_lanes // 8) * 8))
+        n_spare = threads.n_threads * (roots.N_TOGETHER if sharing.n_trees > 1 else 1)
+        self._pool = aligned((sharing.n_slots + n_spare, -(-bins.n_dense_bins * n_lanes // 8) * 8), np.empty)
         self._by_code = [
-            aligned_zeros((BLOCK_BYTES * histograms.BYTE_ENTRIES * 2 * (n_lanes - 1),))
-            for _ in range(threads.n_threads)
+            aligned((BLOCK_BYTES * histograms.BYTE_ENTRIES * 2 * (n_lanes - 1),)) for _ in range(threads.n_threads)
         ]
         self._left = [candidate_buffer(bins.features) for _ in range(threads.n_threads)]
         self._set_room = MAX_SET + int(bins.features["n_bins"][: bins.n_dense].max(initial=0))
@@ -32,30 +33,23 @@ class DenseHistograms:
         offsets = np.append(bins.features["offset"][: bins.n_dense], bins.n_dense_bins)[edges]
         self._shares = [slice(*pair) for pair in pairwise((offsets * n_lanes).tolist())]
         self._share, self._owned = self._shares[sharing.rank], edges[sharing.rank : sharing.rank + 2]
-        self._n_trees = sharing.n_trees
-        self._roots: roots.Roots | None = None
+        self._roots = roots.Roots(bins, threads, self._pool, sharing.n_slots)
         self._wanted: np.ndarray | None = None
         self._outbox = np.empty(0, np.int64)
         self._searches: dict[int, list[tuple[int, int, np.ndarray, np.ndarray]]] = {}
 
     def build(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed, n_rows: int) -> None:
-        placement, n_shards = self._placement, self._placement.n_sampled
+        placement = self._placement
         if jobs[0, 0] == 0:
             self._wanted = (
                 self._bins.bytes_wanted(allowed.by_tree) if allowed.by_tree.size and len(self._bins.blocks) else None
             )
             gradients = placement.arrays[2]
-            if placement.takes_all and roots.suits(self._bins, gradients.shape[1] // 2, len(trees)):
-                self._roots = self._roots or roots.Roots(self._bins, self._threads, self._counted, self._n_trees)
-                self._build(jobs, nodes, trees, n_rows, range(n_shards), with_bytes=False)
-                self._roots.add(trees, gradients, allowed.by_tree, self._pool, nodes["slot"][: len(trees)].copy())
+            if placement.takes_all and not self._counted and roots.suits(self._bins, gradients.shape[1] // 2, trees):
+                self._build(jobs, nodes, trees, n_rows, with_bytes=False)
+                self._roots.add(trees, gradients, allowed.by_tree, nodes["slot"][: len(trees)].copy())
                 return
-        step = max(1, n_shards * _PAGED_BYTES // self._bins.paged_row_bytes) if self._bins.paged_row_bytes else n_shards
-        for first in range(0, n_shards, step):
-            so_far = self._pool[nodes["slot"][jobs[:, 0]]] if first else None
-            self._build(jobs, nodes, trees, n_rows, range(first, min(first + step, n_shards)))
-            if first:
-                self._pool[nodes["slot"][jobs[:, 0]]] += so_far
+        self._build(jobs, nodes, trees, n_rows)
 
     def outgoing(self, jobs: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
         slots, parts = nodes["slot"][jobs[:, 0]], []
@@ -89,13 +83,7 @@ class DenseHistograms:
         return found
 
     def _build(
-        self,
-        jobs: np.ndarray,
-        nodes: np.ndarray,
-        trees: np.ndarray,
-        n_rows: int,
-        shards: range,
-        with_bytes: bool = True,
+        self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int, with_bytes: bool = True
     ) -> None:
         bins, pool = self._bins, self._pool
         if not with_bytes and not len(bins.short_offsets):
@@ -104,15 +92,19 @@ class DenseHistograms:
         n_parts = self._threads.n_parts(
             n_rows * bins.dense_row_cost + len(jobs) * bins.n_dense_bins / 2, WORTH_A_THREAD
         )
-        tasks = self._placement.divide(jobs, nodes, n_parts, self._n_slots, shards)
+        tasks = self._placement.divide(jobs, nodes, n_parts, self._n_slots)
+        entry = histograms.entry_for(self._counted, trees["is_narrow"].all())
+        n_together = math.ceil(self._placement.n_sampled * _PAGED_BYTES / max(_PAGED_BYTES, bins.paged_row_bytes))
 
         def build_part(part: int) -> None:
-            shared = tasks[part], nodes, trees, *self._placement.arrays, self._counted, pool
+            shared = tasks[part], nodes, trees, *self._placement.arrays, self._counted, pool, n_together
             if len(bins.short_offsets):
                 pool[tasks[part][:, 1]] = 0
                 histograms.build_shorts(*shared, bins.short_rows, bins.short_offsets)
             if with_bytes:
-                histograms.build_bytes(*shared, bins.codes, bins.blocks, bins.packed, self._wanted, self._by_code[part])
+                histograms.build_bytes(
+                    *shared, bins.codes, bins.blocks, bins.packed, self._wanted, entry, self._by_code[part]
+                )
 
         self._threads.map(build_part, range(n_parts))
         for own in tasks[1:]:

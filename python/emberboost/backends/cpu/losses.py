@@ -17,6 +17,7 @@ from emberboost.objectives.arithmetic import exp, log
 Pair = tuple[float, float]
 Peaks = tuple[int, int]
 _TILE = 512
+_LEAST_NORMAL = np.float32(2.0**-126)  # A GPU takes anything less for 0.
 
 
 def _full_name(function: Callable[..., Any]) -> str:
@@ -140,3 +141,21 @@ def _scaled_magnitudes(gradients: np.ndarray, scales: Pair) -> tuple[int, int]:
         first += i32(abs(gradients[2 * row]) * np.float32(scales[0]))
         second += i32(gradients[2 * row + 1] * np.float32(scales[1]))
     return first, second
+
+
+def count_faint(pairs: np.ndarray, limits: Sequence[Pair], span: slice) -> list[int]:
+    """For each output, the rows of a span with a gradient or hessian below its limit in magnitude, and not 0."""
+    return [_count_faint(pairs[k, 2 * span.start : 2 * span.stop], own) for k, own in enumerate(limits)]
+
+
+@kernel
+def _count_faint(gradients: np.ndarray, limits: Pair) -> int:
+    n, limit_g, limit_h = 0, np.float32(limits[0]), np.float32(limits[1])
+    for row in range(len(gradients) // 2):
+        n += is_faint(gradients[2 * row], limit_g) | is_faint(gradients[2 * row + 1], limit_h)
+    return n
+
+
+@inline
+def is_faint(slope: np.float32, limit: np.float32) -> np.bool_:
+    return (abs(slope) < limit) & (abs(slope) > _LEAST_NORMAL)

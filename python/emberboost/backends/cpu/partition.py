@@ -12,19 +12,26 @@ import numpy as np
 
 from emberboost.backends.records import BYTE, SHORT
 from emberboost.data.hashing import mix
-from emberboost.jit import i64, inline, kernel, u64
+from emberboost.jit import i64, inline, kernel, prefetch, select, u64
+
+_THIN = 8000  # Fewer rows of a shard lie too far apart for the CPU to fetch their bins ahead unasked.
+_AHEAD = 128
 
 
 @inline
 def _route(source: np.ndarray, target: np.ndarray, column: np.ndarray, goes_left: np.ndarray) -> int:
-    """Fill `target` from both ends. Every row is written to both, so there is no branch to mispredict."""
-    n_left, last = u64(0), u64(len(source) - 1)
+    """Fill `target` from both ends, with no branch to mispredict."""
+    n_left, last, is_thin = 0, len(source) - 1, len(source) < _THIN
+    for i in range(min(_AHEAD, len(source)) if is_thin else 0):
+        prefetch(column, source[i])
     for i in range(len(source)):
+        if is_thin:
+            prefetch(column, source[u64(min(i + _AHEAD, last))])
         row = source[i]
-        target[n_left] = row
-        target[last + n_left - u64(i)] = row
-        n_left += u64(goes_left[column[row]])
-    return i64(n_left)
+        side = i64(goes_left[column[row]])
+        target[u64(select(side != 0, n_left, last + n_left - i))] = row
+        n_left += side
+    return n_left
 
 
 @inline
@@ -94,10 +101,21 @@ def partition(
 
 
 @kernel
+def cost(parents: np.ndarray, ranges: np.ndarray) -> int:
+    """About the nanoseconds that `partition` takes."""
+    total = 0
+    for p in range(len(parents)):
+        for shard in range(ranges.shape[1]):
+            n = ranges[parents[p], shard, 1] - ranges[parents[p], shard, 0]
+            total += 100 + (2 * n if n < _THIN else n)
+    return total
+
+
+@kernel
 def count_children(
     parents: np.ndarray, nodes: np.ndarray, ranges: np.ndarray, n_shards: int, counts: np.ndarray
 ) -> None:
-    for p in range(len(parents)):
+    for p in range(len(counts)):
         for side in range(2):
             child, count = nodes[parents[p]]["left"] + side, 0
             for shard in range(n_shards):

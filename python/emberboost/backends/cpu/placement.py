@@ -17,7 +17,7 @@ class Placement:
     """The rows of the trees that grow at once. The first `n_sampled` shards are those that histograms read."""
 
     def __init__(self, bins: Bins, threads: Pool, sharing: Sharing) -> None:
-        self._bins, self._threads = bins, threads
+        self._bins, self._threads, self._is_alone = bins, threads, sharing.n_workers == 1
         self._rows = np.empty(2 * sharing.n_trees * bins.n_rows, np.uint32)
         self._ranges = np.zeros((0, 0, 2), np.int64)
         most_bins, parts = int(bins.features["size"].max(initial=0)), range(threads.n_threads)
@@ -74,13 +74,10 @@ class Placement:
         sums[:, :2] = np.sum(self._threads.spans(plant_span, n_rows, WORTH_A_THREAD * 2 // len(trees) + 1), axis=0)
         return sums
 
-    def divide(
-        self, jobs: np.ndarray, nodes: np.ndarray, n_parts: int, spare: int, shards: range | None = None
-    ) -> list[np.ndarray]:
+    def divide(self, jobs: np.ndarray, nodes: np.ndarray, n_parts: int, spare: int) -> list[np.ndarray]:
         """For each part, its tasks in building the jobs' histograms."""
         tasks, edges = np.empty((len(jobs) + n_parts, 4), np.int64), np.empty(n_parts + 1, np.int64)
-        span = (0, self.n_sampled) if shards is None else (shards.start, shards.stop)
-        histograms.divide(jobs, nodes, self._ranges, span, spare, tasks, edges)
+        histograms.divide(jobs, nodes, self._ranges, self.n_sampled, spare, tasks, edges)
         return [tasks[first:stop] for first, stop in pairwise(edges.tolist())]
 
     @property
@@ -92,9 +89,9 @@ class Placement:
         bins = self._bins
         shorts = bins.short_columns if self._has_short else None
         sparse = bins.sparse.columns if self._has_sparse else None
-        n_parts = (
-            self._threads.n_parts(np.diff(self._ranges[parents]).sum(), WORTH_A_THREAD) if len(self._shards) > 1 else 1
-        )
+        n_parts = 1
+        if len(self._shards) > 1 and self._threads.n_threads > 1:
+            n_parts = self._threads.n_parts(partition.cost(parents, self._ranges), WORTH_A_THREAD)
 
         def partition_part(part: int) -> None:
             shards = np.arange(part, len(self._shards), n_parts)
@@ -102,7 +99,7 @@ class Placement:
             partition.partition(*shared, bins.byte_columns, shorts, sparse, self._spans, self._marks[part])
 
         self._threads.map(partition_part, range(n_parts))
-        counts = np.empty((len(parents), 2), np.int64)
+        counts = np.empty((len(parents) if self._is_alone else 0, 2), np.int64)
         partition.count_children(parents, nodes, self._ranges, self.n_sampled, counts)
         return counts
 

@@ -1,57 +1,59 @@
-"""The roots' histograms of the byte features, from their columns.
+"""The histograms of several narrow trees' roots, from the byte features' columns.
 
-A root that has all rows needs no gather, so it can take a few features at a time, whose sums stay in L1. Two trees'
-roots have the same rows, and share each update, unless rows are counted.
+The roots have the same rows, so four of them share each update. They need no gather either, so they can take a few
+features at a time, whose sums stay in L1.
 """
 
 import numpy as np
 
 from emberboost.backends.cpu.bins import Bins
-from emberboost.backends.cpu.histograms import BYTE_ENTRIES, quantised
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned_zeros
+from emberboost.backends.cpu.histograms import BYTE_ENTRIES, FULL_LOAD, halves, joined, load_of, quantised
+from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned
 from emberboost.backends.records import BYTE
 from emberboost.jit import Pool, add_lanes, kernel, read_lanes, u64
 
-_TILE = 2**13
+N_TOGETHER = 4
+_LANES, _AT_ONCE = (0,) * N_TOGETHER, (0,) * 4  # As long as an entry, and as the columns of a pass.
+_TILE = 2**14
 _LEAST_VALUES = 2**22  # For all trees together. Fewer would not repay compiling the kernel.
 
 
-def suits(bins: Bins, n_rows: int, n_trees: int) -> bool:
+def suits(bins: Bins, n_rows: int, trees: np.ndarray) -> bool:
     """Features with few bins are better off sharing a byte, and paged ones are read by row alone."""
+    if len(trees) < 2 or not trees["is_narrow"].all() or bins.is_paged:
+        return False
     sizes = bins.features["size"][bins.by_store[BYTE]]
-    is_large = n_rows >= 2 * _TILE and n_rows * n_trees * len(sizes) >= _LEAST_VALUES
-    return is_large and len(sizes) >= 7 and sizes.mean() >= 128 and not bins.is_paged
+    return n_rows >= _TILE and n_rows * len(trees) * len(sizes) >= _LEAST_VALUES and sizes.mean() >= 64
 
 
 class Roots:
-    def __init__(self, bins: Bins, threads: Pool, counted: tuple[int, ...], n_trees: int) -> None:
-        self._bins, self._threads, self._counted = bins, threads, counted
-        self._n_together = 1 if counted else min(n_trees, 2)
-        self._lanes = (0,) * (4 if counted else 2 * self._n_together)
-        self._at_once = (0,) * (7 if len(self._lanes) == 2 else 4)
-        n_sums = (len(bins.byte_columns) + len(self._at_once)) * BYTE_ENTRIES * len(self._lanes)
-        self._sums = aligned_zeros((threads.n_threads, -(-n_sums // 8) * 8))
-        self._tiles = aligned_zeros((threads.n_threads, _TILE * len(self._lanes)))
+    def __init__(self, bins: Bins, threads: Pool, pool: np.ndarray, spare: int) -> None:
+        """From `spare` on, the pool has N_TOGETHER slots for each thread."""
+        self._bins, self._threads, self._pool, self._spare = bins, threads, pool, spare
+        self._sums = aligned((threads.n_threads, len(_AT_ONCE) * BYTE_ENTRIES * N_TOGETHER), np.empty)
+        self._tiles = aligned((threads.n_threads, _TILE * N_TOGETHER), np.empty)
 
-    def add(
-        self, trees: np.ndarray, gradients: np.ndarray, masks: np.ndarray, pool: np.ndarray, slots: np.ndarray
-    ) -> None:
+    def add(self, trees: np.ndarray, gradients: np.ndarray, masks: np.ndarray, slots: np.ndarray) -> None:
         """Add to each tree's slot the sums of the features that its mask allows; of all, if the masks have width 0."""
-        bins, n_rows = self._bins, gradients.shape[1] // 2
+        bins, pool, n_rows = self._bins, self._pool, gradients.shape[1] // 2
         n_parts = self._threads.n_parts(n_rows * len(bins.byte_columns) / 4, WORTH_A_THREAD)
 
-        def sum_part(part: int) -> None:
-            rows = n_rows * part // n_parts, n_rows * (part + 1) // n_parts
-            shapes, scratch = (self._counted, self._lanes, self._at_once), (self._tiles[part], self._sums[part])
-            _sum_columns(rows, trees[own], gradients, bins.byte_columns.reshape(-1), starts, *shapes, *scratch)
+        def sum_part(part: int) -> np.ndarray:
+            rows, targets = (n_rows * part // n_parts, n_rows * (part + 1) // n_parts), slots[own]
+            if part:
+                targets = self._spare + N_TOGETHER * part + np.arange(len(targets), dtype=slots.dtype)
+                pool[targets] = 0
+            columns, scratch = (bins.byte_columns.reshape(-1), starts), (self._tiles[part], self._sums[part])
+            _sum_columns(rows, trees[own], gradients, *columns, features, *scratch, pool, targets)
+            return targets
 
-        for first in range(0, len(trees), self._n_together):
-            own, chosen = slice(first, first + self._n_together), bins.by_store[BYTE]
+        for first in range(0, len(trees), N_TOGETHER):
+            own, chosen = slice(first, first + N_TOGETHER), bins.by_store[BYTE]
             features = bins.features.take(chosen[masks[own][:, chosen].any(axis=0)] if masks.size else chosen)
-            starts = np.zeros(-(-len(features) // len(self._at_once)) * len(self._at_once), np.int64)
+            starts = np.zeros(-(-len(features) // len(_AT_ONCE)) * len(_AT_ONCE), np.int64)
             starts[: len(features)] = features["place"].astype(np.int64) * bins.n_rows
-            self._threads.map(sum_part, range(n_parts))
-            _move(self._sums[:n_parts], features, len(self._lanes), 2 + len(self._counted), pool, slots[own])
+            for targets in self._threads.map(sum_part, range(n_parts))[1:]:
+                pool[slots[own]] += pool[targets]
 
 
 @kernel
@@ -60,42 +62,37 @@ def _sum_columns(
     trees: np.ndarray,
     gradients: np.ndarray,
     columns: np.ndarray,
-    starts: np.ndarray,  # Of the columns to sum, padded to whole passes.
-    counted: tuple[int, ...],
-    lanes: tuple[int, ...],  # Its length is that of an entry.
-    at_once: tuple[int, ...],  # Its length is the columns of a pass.
+    starts: np.ndarray,  # Of the features' columns, padded to whole passes.
+    features: np.ndarray,
     tile: np.ndarray,
     sums: np.ndarray,
+    pool: np.ndarray,
+    slots: np.ndarray,
 ) -> None:
-    width, n_lanes = len(lanes), 2 + len(counted)
-    for i in range(len(starts) * BYTE_ENTRIES * width):
-        sums[i] = 0
-    for first in range(rows[0], rows[1], _TILE):
-        n = min(_TILE, rows[1] - first)
+    first, n = rows[0], _TILE
+    while first < rows[1]:
+        n, heaviest = min(n, rows[1] - first), 0
         for t in range(len(trees)):
             pairs, scales = gradients[trees[t]["output"]][2 * first :], (trees[t]["scale_g"], trees[t]["scale_h"])
-            out = tile[t * n_lanes :]
+            words, load = tile[t:], 0
             for i in range(n):
-                out[width * i], out[width * i + 1] = quantised(pairs, i, scales)
-                if n_lanes == 3:
-                    out[width * i + 2] = 1
-        for c in range(0, len(starts), len(at_once)):
-            own, bins, bases = sums[c * BYTE_ENTRIES * width :], columns[first:], read_lanes(starts, c, at_once)
+                g, h = quantised(pairs, i, scales)
+                words[N_TOGETHER * i], load = joined(g, h), load + load_of(g, h)
+            heaviest = max(heaviest, load)
+        if heaviest > FULL_LOAD:
+            n //= 2
+            continue
+        for c in range(0, len(starts), len(_AT_ONCE)):
+            for i in range(len(sums)):
+                sums[i] = 0
+            bins, bases = columns[first:], read_lanes(starts, c, _AT_ONCE)
             for i in range(n):
-                values = read_lanes(tile, i * width, lanes)
-                for f in range(len(at_once)):
-                    add_lanes(own, (BYTE_ENTRIES * f + bins[u64(bases[f] + i)]) * width, values)
-
-
-@kernel
-def _move(
-    sums: np.ndarray, features: np.ndarray, width: int, n_lanes: int, pool: np.ndarray, slots: np.ndarray
-) -> None:
-    for f in range(len(features)):
-        for t in range(len(slots)):
-            out = pool[slots[t]][features[f]["offset"] * n_lanes :]
-            for part in range(len(sums)):
-                own = sums[part][f * BYTE_ENTRIES * width + t * n_lanes :]
-                for found in range(features[f]["size"]):
-                    for lane in range(n_lanes):
-                        out[u64(found * n_lanes + lane)] += own[u64(found * width + lane)]
+                values = read_lanes(tile, i * N_TOGETHER, _LANES)
+                for f in range(len(_AT_ONCE)):
+                    add_lanes(sums, (BYTE_ENTRIES * f + bins[u64(bases[f] + i)]) * N_TOGETHER, values)
+            for f in range(c, min(c + len(_AT_ONCE), len(features))):
+                for t in range(len(trees)):
+                    own, out = sums[(f - c) * BYTE_ENTRIES * N_TOGETHER + t :], pool[slots[t]]
+                    for found in range(features[f]["size"]):
+                        add_lanes(out, 2 * (features[f]["offset"] + found), halves(own[found * N_TOGETHER]))
+        first, n = first + n, min(2 * n, _TILE) if 2 * heaviest <= FULL_LOAD else n

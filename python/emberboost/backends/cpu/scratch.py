@@ -1,24 +1,27 @@
 """Buffers for kernels, and how work is shared out."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from emberboost.backends.cpu.splits import RUN
 
 # The least work, in about nanoseconds, that repays handing it to another thread.
-WORTH_A_THREAD = 120_000
+WORTH_A_THREAD = 60_000
 
 
-def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
-    """int64 zeros that start on a cache line. Their pages cost nothing until they are touched."""
-    size = int(np.prod(shape))
-    block = np.zeros(size + 8, np.int64)
+def aligned(shape: tuple[int, ...], make: Callable[..., np.ndarray] = np.zeros) -> np.ndarray:
+    """An int64 array that starts on a cache line."""
+    size = math.prod(shape)
+    block = make(size + 8, np.int64)
     skip = -block.ctypes.data % 64 // 8
     return block[skip : skip + size].reshape(shape)
 
 
 def candidate_buffer(features: np.ndarray) -> np.ndarray:
     """The `left` of a split search."""
-    return aligned_zeros((5, (RUN + 2 * int(features["size"].max(initial=0)) + 72) & ~7))
+    return aligned((6, (RUN + 2 * int(features["size"].max(initial=0)) + 72) & ~7))
 
 
 def even_spans(features: np.ndarray, first: int, stop: int, n_parts: int) -> list[int]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from emberboost.data.store import release_unused
 
-_LARGE = 2**20  # Bins. Below this, room is cheaper than the time to save it.
+_LARGE = 2**22  # Bins. Below this, room is cheaper than the time to save it.
 
 
 def new_lists(n_bins: int, width: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from emberboost.backends.cpu import list_splits, lists
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.placement import Placement
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned_zeros, candidate_buffer, even_spans
+from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned, candidate_buffer, even_spans
 from emberboost.backends.cpu.shelf import Shelf, new_lists
 from emberboost.backends.cpu.sparse_bins import Rows, first_place
 from emberboost.backends.records import SPLIT, Allowed, Sharing
@@ -27,7 +27,7 @@ class SparseHistograms:
         self._counted, self._width, self._n_places = sharing.counted, 3 + len(sharing.counted), bins.sparse.n_places
         n_words = -(-self._n_places // 64)
         self._scratch = [
-            (aligned_zeros((64 * n_words * (self._width - 1),)), np.zeros(n_words, np.uint64))
+            (aligned((64 * n_words * (self._width - 1),)), np.zeros(n_words, np.uint64))
             for _ in range(threads.n_threads)
         ]
         edges = even_spans(bins.features, bins.n_dense, len(bins.features), sharing.n_workers)

@@ -11,6 +11,7 @@ from emberboost.objectives.gain import leaf_score, split_gain
 
 RUN = 1024  # Candidates are scored in runs of about this many, which LLVM vectorises and L1 holds.
 BIN_BITS = 14
+_SCREENED = 48  # The fewest bins of a feature for which `_may_win` saves time.
 
 
 @inline
@@ -67,6 +68,24 @@ def settle(split: np.void, feature: np.void, following: int, has_missing: bool) 
 
 
 @inline
+def _may_win(sums: np.ndarray, n: int, start: tuple[int, int], node: np.void, tree: np.void, split: np.void) -> bool:
+    """Whether a split whose left side is `start` plus one of `n` pairs of `sums` might beat `split`.
+
+    No side scores more than g * g / (h + l2), and to compare that takes no division.
+    """
+    best = max(split["gain"], tree["min_gain"])
+    unit_g, unit_h, min_h, g, h = tree["unit_g"], tree["unit_h"], tree["min_h"], node["g"], node["h"]
+    bar, l2 = (best + gain_terms(node, tree)[1]) / unit_g * (unit_h / unit_g) * (1 - 2.0**-40), tree["l2"] / unit_h
+    n_hopes = 0
+    for i in range(n):
+        left_g, left_h = start[0] + sums[2 * i], start[1] + sums[2 * i + 1]
+        first, second, below, above = float(left_g), float(g - left_g), left_h + l2, (h - left_h) + l2
+        is_short = first * first * above + second * second * below < bar * (below * above)
+        n_hopes += (min(left_h, h - left_h) >= min_h) & (not is_short)
+    return n_hopes > 0
+
+
+@inline
 def _search_node(
     histogram: np.ndarray,
     node: np.void,
@@ -79,21 +98,27 @@ def _search_node(
     split: np.void,
 ) -> None:
     left_g, left_h, left_n, names = left[0], left[1], left[2], left[3]
-    n, sign = u64(0), 0
+    n, sign, is_due, sums = u64(0), 0, False, left[5]
     for f in range(len(features) + 1):
-        if f == len(features) or n >= RUN or signs[f] != sign:
+        if f == len(features) or is_due or signs[f] != sign:
             score_run(left, i64(n), node, tree, sign, n_lanes, split)
             if f == len(features):
                 break
-            n, sign = u64(0), i64(signs[f])
+            n, sign, is_due = u64(0), i64(signs[f]), False
         if features[f]["is_categorical"] or (len(allowed) and not allowed[f]):
             continue
         own, n_bins = histogram[features[f]["offset"] * n_lanes :], i64(features[f]["n_bins"])
         has_missing = features[f]["size"] > n_bins and own[n_bins * n_lanes + 1] > 0
+        g, h, is_screened = 0, 0, n_bins >= _SCREENED
+        for found in range(n_bins if is_screened else 0):
+            g, h = g + own[found * n_lanes], h + own[found * n_lanes + 1]
+            sums[2 * found], sums[2 * found + 1] = g, h
         for missing_left in range(1 + has_missing):
             g, h, rows = 0, 0, 0
             if missing_left:
                 g, h, rows = own[n_bins * n_lanes], own[n_bins * n_lanes + 1], own[n_bins * n_lanes + n_lanes - 1]
+            if is_screened and not _may_win(sums, n_bins, (g, h), node, tree, split):
+                continue
             name = (2 * f + missing_left) << BIN_BITS
             for found in range(n_bins):
                 at = u64(found * n_lanes)
@@ -104,6 +129,7 @@ def _search_node(
                     rows += own[at + u64(2)]
                     left_n[n] = rows
                 n += u64(bin_h != 0)
+            is_due = is_screened or n >= RUN
 
     if split["gain"] > 0:
         feature = features[split["feature"]]
@@ -127,7 +153,7 @@ def search(
     signs: np.ndarray,  # By feature: its monotone constraint.
     masks: np.ndarray,  # (any number, n_features) of allowed features, or of width 0 if all are.
     mask_of: np.ndarray,  # (n_jobs, 2)
-    left: np.ndarray,  # (5, RUN + twice the most bins) int64 scratch.
+    left: np.ndarray,  # (6, RUN + twice the most bins) int64 scratch.
     splits: np.ndarray,  # (n_jobs, 2), zeroed.
 ) -> None:
     """Derive the jobs' histograms over a run of features, and find each open node's best split there."""

@@ -64,4 +64,15 @@ KERNEL scaled_magnitudes(i64 n, const float2* pairs, i64 n_outputs, const float2
     block_add_to(out + 2 * k + 1, h);
   }
 }
+
+KERNEL count_faint(i64 n, const float2* pairs, i64 n_outputs, const float2* limits, i64* out) {
+  for (i64 k = 0; k < n_outputs; ++k) {
+    i64 count = 0;
+    FOR_EACH(row, n) {
+      float2 pair = pairs[k * n + row];
+      count += IS_FAINT(pair.x, limits[k].x) | IS_FAINT(pair.y, limits[k].y);
+    }
+    block_add_to(out + k, count);
+  }
+}
 #endif

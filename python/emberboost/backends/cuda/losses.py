@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import cupy
 import numpy as np
 
-from emberboost.backends.cpu.losses import Pair, store
+from emberboost.backends.cpu.losses import Pair, is_faint, store
 from emberboost.backends.cuda.memory import copy_out
 from emberboost.backends.cuda.modules import Module, module
 from emberboost.backends.records import Source
@@ -13,7 +13,7 @@ from emberboost.objectives.arithmetic import exp, log
 
 
 def _fixed() -> Module:
-    return module("losses.cu", EXP=exp, LOG=log)
+    return module("losses.cu", EXP=exp, LOG=log, IS_FAINT=is_faint)
 
 
 def as_doubles(values: cupy.ndarray) -> cupy.ndarray:
@@ -65,4 +65,10 @@ def scaled_sum(values: cupy.ndarray, scale: float) -> int:
 def scaled_magnitudes(pairs: cupy.ndarray, scales: Sequence[Pair], span: slice) -> np.ndarray:
     out = np.zeros((len(scales), 2), np.int64)
     _fixed().for_each("scaled_magnitudes", span.stop, pairs, len(out), np.array(scales, np.float32), out, n_changed=1)
+    return out
+
+
+def count_faint(pairs: cupy.ndarray, limits: Sequence[Pair], span: slice) -> np.ndarray:
+    out = np.zeros(len(limits), np.int64)
+    _fixed().for_each("count_faint", span.stop, pairs, len(out), np.array(limits, np.float32), out, n_changed=1)
     return out

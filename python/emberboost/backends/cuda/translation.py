@@ -179,8 +179,8 @@ class _Function:
             return self._translation.name_of(constant)
         if isinstance(constant, tuple):
             return f"tuple({', '.join(map(self._constant, constant))})"
-        if isinstance(constant, float):
-            return f"({constant.hex()})" if np.isfinite(constant) else f"from_bits({to_bits(constant)}LL)"
+        if isinstance(constant, float | np.float32):
+            return f"({float(constant).hex()})" if np.isfinite(constant) else f"from_bits({to_bits(float(constant))}LL)"
         if isinstance(constant, bool):
             return str(constant).lower()
         return f"({constant}{'ULL' if isinstance(constant, np.uint64) else 'LL'})"
