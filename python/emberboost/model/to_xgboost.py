@@ -20,7 +20,7 @@ from emberboost.model.exchange import (
     with_a_round,
 )
 from emberboost.model.fitted import Categories, Model, Schema
-from emberboost.model.xgboost_trees import TreeWriter
+from emberboost.model.xgboost_trees import trees_text
 
 _VERSION = [3, 1, 0]
 _INT64 = 15  # XGBoost's number for that type.
@@ -44,7 +44,7 @@ def to_xgboost(model: Model, *, sparse: bool, category_names: bool) -> bytes:
     schema, sets = model.schema, set_tests(model)
     _check_thresholds(model)
     categories = _categories(schema, category_names)
-    writer = TreeWriter(model, sets)
+    listed = trees_text(model, sets)
     if sparse:  # Last, as its remedy is no help to a model that fails another check.
         _check_absent_entries(model, sets)
     n_trees, n_classes = len(model.forest), model.n_outputs if model.link == "softmax" else 0
@@ -52,7 +52,7 @@ def to_xgboost(model: Model, *, sparse: bool, category_names: bool) -> bytes:
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(n_trees)},
         "iteration_indptr": list(range(0, n_trees + 1, model.n_outputs)),
         "tree_info": list(range(model.n_outputs)) * model.n_rounds,
-        "trees": [writer.tree(index) for index in range(n_trees)],
+        "trees": None,
         "cats": categories,
     }
     kinds = ["c" if index in schema.categories else "q" for index in range(schema.n_features * bool(schema.categories))]
@@ -78,7 +78,8 @@ def to_xgboost(model: Model, *, sparse: bool, category_names: bool) -> bytes:
         },
     }
     # XGBoost's parser does not decode \u escapes.
-    return json.dumps({"learner": learner, "version": _VERSION}, ensure_ascii=False, separators=(",", ":")).encode()
+    text = json.dumps({"learner": learner, "version": _VERSION}, ensure_ascii=False, separators=(",", ":"))
+    return text.replace('"trees":null', f'"trees":{listed}').encode()  # Within a string, those quotes would be escaped.
 
 
 def _check_thresholds(model: Model) -> None:

@@ -93,7 +93,7 @@ class DenseHistograms:
             n_rows * bins.dense_row_cost + len(jobs) * bins.n_dense_bins / 2, WORTH_A_THREAD
         )
         tasks = self._placement.divide(jobs, nodes, n_parts, self._n_slots)
-        entry = histograms.entry_for(self._counted, trees["is_narrow"].all())
+        entry = histograms.entry_for(self._counted, bool(trees["is_narrow"].all()))
         n_together = math.ceil(self._placement.n_sampled * _PAGED_BYTES / max(_PAGED_BYTES, bins.paged_row_bytes))
 
         def build_part(part: int) -> None:

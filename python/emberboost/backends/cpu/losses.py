@@ -157,5 +157,5 @@ def _count_faint(gradients: np.ndarray, limits: Pair) -> int:
 
 
 @inline
-def is_faint(slope: np.float32, limit: np.float32) -> np.bool_:
+def is_faint(slope: np.float32, limit: np.float32) -> Any:
     return (abs(slope) < limit) & (abs(slope) > _LEAST_NORMAL)
