@@ -16,7 +16,7 @@ from emberboost.backends.choice import working_on
 from emberboost.backends.device import Device
 from emberboost.backends.links import linked
 from emberboost.data import Features
-from emberboost.data.arrays import beside, module_of, on_gpu, to_host
+from emberboost.data.arrays import beside, card_of, module_of, on_gpu, to_host
 from emberboost.data.matching import features_for
 from emberboost.errors import DataError, ExportError, ParameterError
 from emberboost.inference import Explainer, Predictor, spread
@@ -38,7 +38,7 @@ _MISSING = parameters_of(TreeParams)["missing"]
 
 
 def _working_for(X: Any, device: str | None) -> AbstractContextManager[Device]:
-    card = module_of(X).asarray(X).device.id if on_gpu(X) else None
+    card = card_of(X)
     return working_on(("cpu" if card is None else "cuda") if device is None else _DEVICE.check(device), card)
 
 

@@ -19,7 +19,7 @@ def test_a_large_batch_scores_exactly_as_small_ones_do(n_classes, given):
     for rounds in (None, (4, 21)):
         walked = [booster.predict(part, "margin", rounds) for part in np.array_split(unseen, 25)]
         np.testing.assert_array_equal(booster.predict(unseen, "margin", rounds, n_jobs=1), np.concatenate(walked))
-    assert booster._predictor._sweeper is not None
+    assert booster._predictor._scorers[None]._sweeper is not None
 
 
 @pytest.mark.parametrize("categorical", [[], [2, 6]])
@@ -36,4 +36,4 @@ def test_rows_descend_what_is_too_large_to_sweep_or_under_a_set_split(shape, cat
     for first in (0, 1):
         expected = sum((by_leaf[:, 2 * own : 2 * own + 2] for own in range(first, 4)), np.array(booster.model.base))
         np.testing.assert_array_equal(booster.predict(X, iteration_range=(first, 4)), expected)
-    assert booster._predictor._sweeper._depths.any() == (shape["max_depth"] != 3 or bool(categorical))
+    assert booster._predictor._scorers[None]._sweeper._depths.any() == (shape["max_depth"] != 3 or bool(categorical))

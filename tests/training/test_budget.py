@@ -2,13 +2,17 @@
 
 import errno
 import os
+import shutil
 import tempfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from emberboost.backends.cpu import dense, placement
+from emberboost.data import Features
 from emberboost.data.pages import Pages
+from emberboost.data.store import FeatureStore
 from emberboost.errors import ResourceError
 from emberboost.training import budget
 from tests.training.fitting import fit, mixed_rows
@@ -59,3 +63,13 @@ def test_every_output_counts_towards_what_cannot_spill(task, given, monkeypatch)
     assert fit(task, X, np.arange(30_000) % 2, budget=2**22, max_iter=1).n_rounds == 1
     with pytest.raises(ResourceError, match="30,000 rows need 7 MiB that cannot spill"):
         fit(task, X, np.arange(30_000) % 9, budget=2**22, **given)
+
+
+@pytest.mark.parametrize(("free", "n_kept"), [(2**40, 2), (2**20, 5)])
+def test_rows_spill_early_only_to_a_disk_with_plenty_of_room(free, n_kept, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+    batches = [Features.dense(np.full((10, 10), float(number))) for number in range(7)]
+    with FeatureStore(5 * 800, str(tmp_path), spills_past=2 * 800) as store:
+        indices = [store.append(batch) for batch in batches]
+        assert store.n_bytes == n_kept * 800
+        assert [store[index].values.mean() for index in indices] == indices

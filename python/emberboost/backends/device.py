@@ -11,7 +11,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from emberboost.backends.layout import Layout
 from emberboost.backends.records import Allowed, Sharing
+from emberboost.data import Features
 from emberboost.jit import Pool
 
 
@@ -53,6 +55,13 @@ class Histograms(Protocol):
         """Derive the jobs' histograms over the owned features. Returns (any number, n_jobs, 2) candidate splits."""
 
 
+class Scorer(Protocol):
+    def add_margins(
+        self, features: Features, places: np.ndarray, trees: slice, margins: np.ndarray, leaves: np.ndarray | None
+    ) -> None:
+        """The rows hold the layout's features at `places`. `margins` and `leaves` are by row, and on the device."""
+
+
 @dataclass(frozen=True)
 class Device:
     xp: Any  # NumPy or CuPy.
@@ -72,6 +81,8 @@ class Device:
     # Given what the worker's budget spares for histograms, the bytes that they may take on the device.
     histogram_room: Callable[[int], int]
     rows_at_once: int  # Trees are grown together while their rows fit this.
+    scorer: Callable[[Layout], Scorer]
+    block_values: int  # Of rows that are made dense to be scored.
 
     @property
     def is_gpu(self) -> bool:

@@ -15,6 +15,10 @@ def module_of(array: Any) -> Any:
     return import_module("cupy") if on_gpu(array) else np
 
 
+def card_of(array: Any) -> int | None:
+    return module_of(array).asarray(array).device.id if on_gpu(array) else None
+
+
 def to_host(array: Any) -> np.ndarray:
     return array.get() if on_gpu(array) else array
 

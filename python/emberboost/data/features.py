@@ -1,7 +1,7 @@
 """The features of a batch of rows, dense or in CSR form."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -136,6 +136,14 @@ class Features:
             return Features(self.n_rows, len(features), self.values, place, self.indptr, self.absent)
         indptr = np.concatenate([[0], np.cumsum(kept)])[self.indptr]
         return Features(self.n_rows, len(features), self.values[kept], place[kept], indptr, self.absent)
+
+    def blocks(self, features: np.ndarray, n_values: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """Runs of rows, each with a dense matrix of some features that holds about `n_values`."""
+        own, step = self, max(64, n_values // max(1, len(features)))
+        if self.indices is not None:
+            own, features = self.narrowed(features), np.arange(len(features))
+        for start in range(0, self.n_rows, step):
+            yield slice(start, start + step), own.span(start, start + step).narrowed(features).to_dense().values
 
     def entries(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
         """Flat values, indices and indptr, for a kernel that takes either form. Dense rows have no indices."""

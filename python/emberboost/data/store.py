@@ -1,6 +1,7 @@
 """The raw features of a worker's rows, kept until they are binned."""
 
 import ctypes
+import shutil
 import sys
 import tempfile
 import threading
@@ -14,6 +15,7 @@ from emberboost.data.arrays import on_gpu
 from emberboost.data.features import Features
 from emberboost.data.pages import spilling
 
+_PLENTY = 2**33  # Free bytes.
 _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None  # Only glibc has it.
 
 
@@ -36,11 +38,13 @@ def release_unused(n_bytes: int) -> None:
 class FeatureStore:
     """A list of `Features` that moves those past `budget` bytes to disk. Threads may share it.
 
-    The file is private and has no name, so nothing is left behind however the process ends.
+    The file is private and has no name, so nothing is left behind however the process ends. Those past
+    `spills_past` bytes go there too, while the disk has plenty of room.
     """
 
-    def __init__(self, budget: int | None, folder: str | None) -> None:
-        self.room = 2**62 if budget is None else budget  # Bytes of the budget that are left.
+    def __init__(self, budget: int, folder: str | None, spills_past: int | None = None) -> None:
+        self.room = budget  # Bytes of the budget that are left.
+        self._reserve = 0 if spills_past is None else max(0, budget - spills_past)
         self._folder = folder
         self._items: dict[int, Features | _Spilled] = {}
         self._file: IO[bytes] | None = None
@@ -90,10 +94,14 @@ class FeatureStore:
             levels = {feature: names_from_bytes(self._file.read(size)) for feature, size in item.level_bytes.items()}
         return replace(item.shell, levels=levels, **arrays)  # type: ignore[arg-type]
 
+    def _is_disk_tight(self) -> bool:
+        with spilling(self._folder):
+            return shutil.disk_usage(self._folder or tempfile.gettempdir()).free < _PLENTY
+
     def _place(self, features: Features) -> Features | _Spilled:
         if on_gpu(features.values):
             return features
-        if features.n_bytes <= self.room:
+        if features.n_bytes <= self.room - self._reserve or (features.n_bytes <= self.room and self._is_disk_tight()):
             self.room -= features.n_bytes
             return features
         named = {name: getattr(features, name) for name in ("values", "indices", "indptr")}

@@ -6,6 +6,7 @@ import numpy as np
 
 from emberboost.backends.choice import device_of
 from emberboost.backends.cpu.shap import EDGE, Trees, trace_paths
+from emberboost.backends.layout import Layout
 from emberboost.data import Features
 from emberboost.data.arrays import beside, module_of, to_host
 from emberboost.inference.predictor import Predictor
@@ -18,13 +19,13 @@ class Explainer:
     """Works on the predictor's used features. Threads may share it, and a row's result depends on no other row."""
 
     def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
-        self._values = np.where(predictor.model.forest.is_leaf, predictor.values, 0.0)
-        self._edges = _edges(predictor)
+        self._predictor, layout = predictor, predictor.layout
+        self._values = np.where(predictor.model.forest.is_leaf, layout.values, 0.0)
+        self._edges = _edges(layout)
         tree = predictor.model.forest.node_trees
-        self._means = np.bincount(tree, self._values * self._edges["reach"], len(predictor.roots))
+        self._means = np.bincount(tree, self._values * self._edges["reach"], len(layout.roots))
         # n points are exact for a path with up to 2n features.
-        self._n_points = (np.maximum.reduceat(self._edges["n_features"], predictor.roots) + 1) // 2
+        self._n_points = (np.maximum.reduceat(self._edges["n_features"], layout.roots) + 1) // 2
         self._rules = _quadrature_rules(self._n_points)
 
     def fill(self, features: Features, rounds: range, margins: np.ndarray, out: np.ndarray) -> None:
@@ -33,16 +34,16 @@ class Explainer:
         `out` holds zeros. It is (n_rows, n_outputs, n_used_features + 1) for contributions, and has one more such axis
         for interactions. The work is done on the device that holds it.
         """
-        predictor, n_outputs = self._predictor, out.shape[1]
+        predictor, layout, n_outputs = self._predictor, self._predictor.layout, out.shape[1]
         trees = slice(rounds.start * n_outputs, rounds.stop * n_outputs)
         bias = out[:, :, -1] if out.ndim == 3 else out[:, :, -1, -1]
         bias[:] = margins + beside(self._means[trees].reshape(-1, n_outputs).sum(axis=0), margins)
-        n_levels, n_points = int(predictor.depths.max(initial=0)) + 1, self._rules.shape[2]
+        n_levels, n_points = int(layout.depths.max(initial=0)) + 1, self._rules.shape[2]
         step = int(np.clip(_BLOCK_VALUES // (2 * n_levels * n_points + out[:1].size + 1), 1, _BLOCK_ROWS))
-        described = predictor.steps, predictor.sets, self._values, self._edges
-        forest = Trees(*described, predictor.roots[trees], self._n_points[trees], self._rules)
+        described = layout.steps, layout.sets, self._values, self._edges
+        forest = Trees(*described, layout.roots[trees], self._n_points[trees], self._rules)
         device, start = device_of(out), 0
-        for rows in predictor.prepare(features, device.is_gpu):
+        for rows in predictor.prepare(features, device):
             step = max(1, len(rows)) if device.is_gpu else step
             for first in range(0, len(rows), step):
                 columns = device.losses.as_doubles(beside(rows[first : first + step], out).T)
@@ -74,12 +75,12 @@ def spread(values: np.ndarray, used: np.ndarray, n_features: int, *, sparse: boo
     return values[:, 0] if n_outputs == 1 else values
 
 
-def _edges(predictor: Predictor) -> np.ndarray:
-    nodes = predictor.nodes
+def _edges(layout: Layout) -> np.ndarray:
+    nodes = layout.forest.nodes
     edges = np.zeros(len(nodes), EDGE)
     edges["parent"], edges["share"] = np.arange(len(nodes)), 1.0
-    splits = np.flatnonzero(~predictor.model.forest.is_leaf)
-    children = predictor.steps["left"][splits] + np.array([[0], [1]])
+    splits = np.flatnonzero(~layout.forest.is_leaf)
+    children = layout.steps["left"][splits] + np.array([[0], [1]])
     covers = nodes["cover"][children].clip(0)
     totals = covers.sum(axis=0)
     edges["share"][children] = np.divide(covers, totals, out=np.full(covers.shape, 0.5), where=totals > 0)

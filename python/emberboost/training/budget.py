@@ -8,6 +8,7 @@ from emberboost.training.plan import Resources
 _STATE_BYTES = 72  # Of a row with one output: label, weight, key, margin, slopes, and its place in a tree.
 _OUTPUT_BYTES = 24  # For each further output: a margin, its value and its slopes.
 _FEATURE_BYTES = 85  # Of a sparse feature with two bins: its record, cuts, index, column and room for its sums.
+_EARLY = 2**27  # The raw rows that a worker which spills early keeps in memory.
 _SMALL = 2**27  # State up to this size fits in the room that the budget leaves for the interpreter.
 
 
@@ -15,6 +16,7 @@ class Budget:
     def __init__(self, resources: Resources) -> None:
         self._bytes, self._folder = resources.memory_budget or 2**62, resources.spill_dir
         self.for_raw_rows = self._bytes // 2
+        self.spills_past = _EARLY if resources.spills_early else None
         self.for_histograms = max(self._bytes // 4, 2**24)
 
     def pages_for(self, n_rows: int, n_outputs: int, n_features: int, raw_room: int, settings: Settings) -> Pages:

@@ -49,11 +49,11 @@ def _train_all(
         ).append(index)
     models: dict[int, Model] = {}
     budget = Budget(resources)
-    with FeatureStore(budget.for_raw_rows, resources.spill_dir) as raw:
+    with FeatureStore(budget.for_raw_rows, resources.spill_dir, budget.spills_past) as raw:
         loaded = load(batches, fits[0][0].columns, raw, team)
         for indices in sharing.values():
             is_last = len(models) + len(indices) == len(fits)
-            with raw if is_last else FeatureStore(raw.room, resources.spill_dir) as store:
+            with raw if is_last else FeatureStore(raw.room, resources.spill_dir, budget.spills_past) as store:
                 encoded = Encoded(loaded, raw, store, fits[indices[0]][0], team)
                 dataset = encoded.binned(budget, raw.room)
                 if is_last:

@@ -25,6 +25,7 @@ class Resources:
     memory_budget: int | None = None
     spill_dir: str | None = None
     gpu: int | None = None  # The number of the card that the cluster assigned.
+    spills_early: bool = False  # Whether raw rows go to disk well before the budget says that they must.
 
 
 class Monitor(Protocol):

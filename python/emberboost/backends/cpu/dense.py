@@ -8,7 +8,7 @@ import numpy as np
 from emberboost.backends.cpu import histograms, roots, set_splits, splits
 from emberboost.backends.cpu.bins import BLOCK_BYTES, Bins
 from emberboost.backends.cpu.placement import Placement
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned, candidate_buffer, even_spans
+from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned, candidate_buffer, even_spans, worker_shares
 from emberboost.backends.records import MAX_SET, SPLIT, Allowed, Sharing
 from emberboost.jit import Pool
 
@@ -29,10 +29,8 @@ class DenseHistograms:
         self._left = [candidate_buffer(bins.features) for _ in range(threads.n_threads)]
         self._set_room = MAX_SET + int(bins.features["n_bins"][: bins.n_dense].max(initial=0))
         self._has_sets = bool(bins.features["is_categorical"].any())
-        edges = even_spans(bins.features, 0, bins.n_dense, sharing.n_workers)
-        offsets = np.append(bins.features["offset"][: bins.n_dense], bins.n_dense_bins)[edges]
-        self._shares = [slice(*pair) for pair in pairwise((offsets * n_lanes).tolist())]
-        self._share, self._owned = self._shares[sharing.rank], edges[sharing.rank : sharing.rank + 2]
+        self._shares, self._owned = worker_shares(bins.features[: bins.n_dense], sharing)
+        self._share = self._shares[sharing.rank]
         self._roots = roots.Roots(bins, threads, self._pool, sharing.n_slots)
         self._wanted: np.ndarray | None = None
         self._outbox = np.empty(0, np.int64)

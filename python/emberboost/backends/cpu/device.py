@@ -9,6 +9,7 @@ from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.dense import DenseHistograms
 from emberboost.backends.cpu.partition import choose_rows
 from emberboost.backends.cpu.placement import Placement
+from emberboost.backends.cpu.scoring import BLOCK_VALUES, Scorer
 from emberboost.backends.cpu.sparse import SparseHistograms
 from emberboost.backends.device import Device, Histograms
 from emberboost.backends.records import Sharing
@@ -43,4 +44,6 @@ CPU = Device(
     growth=_growth,
     histogram_room=lambda spare: min(spare, POOL_BYTES),
     rows_at_once=2**21,
+    scorer=Scorer,
+    block_values=BLOCK_VALUES,
 )

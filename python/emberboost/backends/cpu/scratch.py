@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
 from emberboost.backends.cpu.splits import RUN
+from emberboost.backends.records import Sharing
 
 # The least work, in about nanoseconds, that repays handing it to another thread.
 WORTH_A_THREAD = 60_000
@@ -30,3 +32,10 @@ def even_spans(features: np.ndarray, first: int, stop: int, n_parts: int) -> lis
         return [first] * (n_parts + 1)
     offsets, end = features["offset"][first:stop], features["offset"][stop - 1] + features["size"][stop - 1]
     return (first + np.searchsorted(offsets, np.linspace(offsets[0], end, n_parts + 1))).tolist()
+
+
+def worker_shares(features: np.ndarray, sharing: Sharing) -> tuple[list[slice], list[int]]:
+    """Each worker's part of a histogram of these features, and the first feature and the end of this worker's."""
+    edges = even_spans(features, 0, len(features), sharing.n_workers)
+    offsets = np.append(features["offset"], features["size"].sum())[edges] * (2 + len(sharing.counted))
+    return [slice(*pair) for pair in pairwise(offsets.tolist())], edges[sharing.rank : sharing.rank + 2]

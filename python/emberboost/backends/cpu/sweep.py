@@ -10,6 +10,7 @@ import numpy as np
 from emberboost.jit import inline, kernel, u32, u64
 
 TILE = 1024
+_STRETCH = 256  # A tile that is not full is swept in as few of these as hold its rows.
 MAX_LEAVES = 256
 # A row goes right if its bin in `column`, less `first`, wraps to below `count`.
 TEST = np.dtype([("column", "u4"), ("label", "u1"), ("new_label", "u1"), ("first", "u1"), ("count", "u1")])
@@ -21,14 +22,14 @@ CHOICE = np.dtype([("left", "u4"), ("column", "u4"), ("start", "u8")])
 
 @inline
 def _descend(at: np.ndarray, bins: np.ndarray, forks: np.ndarray) -> None:
-    for i in range(TILE):
+    for i in range(len(at)):
         fork = forks[at[i]]
         at[i] = fork["left"] + u32(np.uint8(bins[fork["column"] * TILE + i] - fork["first"]) < fork["count"])
 
 
 @inline
 def _choose(at: np.ndarray, levels: np.ndarray, choices: np.ndarray, goes_right: np.ndarray) -> None:
-    for i in range(TILE):
+    for i in range(len(at)):
         choice = choices[at[i]]
         bit = choice["start"] + levels[choice["column"] * TILE + i]
         at[i] = choice["left"] + (goes_right[bit >> u64(6)] >> (bit & u64(63)) & u64(1))
@@ -52,6 +53,7 @@ def sweep(
     labels: np.ndarray,  # (TILE,) uint8 scratch.
     at: np.ndarray,  # (TILE,) uint32 scratch.
 ) -> None:
+    n_stretches, at = -(-len(margins) // _STRETCH), at[: len(margins)]
     for tree in range(len(starts) - 1):
         for i in range(TILE):
             labels[i] = 0
@@ -59,13 +61,15 @@ def sweep(
         for t in range(len(own)):
             column, label, new_label = bins[own[t]["column"] * TILE :], own[t]["label"], own[t]["new_label"]
             first, count = own[t]["first"], own[t]["count"]
-            for i in range(TILE):
-                moves = (labels[i] == label) & (np.uint8(column[i] - first) < count)
-                labels[i] = max(labels[i], np.uint8(new_label * moves))  # New labels only ever rise.
+            for stretch in range(n_stretches):
+                for i in range(_STRETCH):
+                    row = u64(stretch * _STRETCH + i)
+                    moves = (labels[row] == label) & (np.uint8(column[row] - first) < count)
+                    labels[row] = max(labels[row], np.uint8(new_label * moves))  # New labels only ever rise.
         offset, sums = starts[tree] + first_tree + tree, margins[:, tree % margins.shape[1]]
         if (forks is not None or choices is not None) and depths[first_tree + tree]:
             named = ends[offset:]
-            for i in range(TILE):
+            for i in range(len(at)):
                 at[i] = named[labels[i]]
             for _ in range(depths[first_tree + tree]):
                 if forks is not None:

@@ -4,17 +4,6 @@ import numpy as np
 
 from emberboost.jit import i64, inline, kernel, u32
 
-# A node as the walk reads it. A leaf sends every row "left", to itself.
-STEP = np.dtype(
-    [
-        ("threshold", "f8"),
-        ("feature", "u4"),
-        ("left", "u4"),  # Counted from the start of the forest.
-        ("set_start", "u4"),  # 0, or the word of `sets` at which the node's bit set of levels starts.
-        ("missing_left", "?"),
-    ],
-    align=True,
-)
 BLOCK = 64
 
 

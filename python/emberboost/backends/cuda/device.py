@@ -11,6 +11,7 @@ from emberboost.backends.cuda.bins import Bins
 from emberboost.backends.cuda.histograms import Histograms
 from emberboost.backends.cuda.memory import free_bytes, placed
 from emberboost.backends.cuda.placement import Placement, choose_rows
+from emberboost.backends.cuda.scoring import BLOCK_VALUES, Scorer
 from emberboost.backends.device import Device
 from emberboost.backends.records import Sharing
 from emberboost.data.arrays import on_gpu
@@ -66,4 +67,6 @@ CUDA = Device(
     growth=_growth,
     histogram_room=lambda _: min(free_bytes() // 4, 2**33),
     rows_at_once=2**26,
+    scorer=Scorer,
+    block_values=BLOCK_VALUES,
 )

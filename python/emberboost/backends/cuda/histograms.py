@@ -1,12 +1,10 @@
 """The histograms of all features: a pool of slots on the device, each with an entry for every bin."""
 
-from itertools import pairwise
-
 import cupy
 import numpy as np
 
 from emberboost.backends.cpu.histograms import quantised
-from emberboost.backends.cpu.scratch import even_spans
+from emberboost.backends.cpu.scratch import worker_shares
 from emberboost.backends.cuda.bins import Bins
 from emberboost.backends.cuda.memory import copy_out, upload
 from emberboost.backends.cuda.modules import THREADS, card, module
@@ -34,10 +32,8 @@ class Histograms:
         self._starts, self._read, self._is_swapped = cupy.empty((3, sharing.n_slots + 1), np.int64)
         self._signs: cupy.ndarray = None
 
-        edges = even_spans(bins.features, 0, len(bins.features), sharing.n_workers)
-        offsets = np.append(bins.features["offset"], bins.n_pooled_bins)[edges]
-        self._shares = [slice(*pair) for pair in pairwise((offsets * n_lanes).tolist())]
-        self._share, (first, stop) = self._shares[sharing.rank], edges[sharing.rank : sharing.rank + 2]
+        self._shares, (first, stop) = worker_shares(bins.features, sharing)
+        self._share = self._shares[sharing.rank]
         # Ties between dense and sparse features go by their original order, which only the grower knows.
         runs = (first, min(stop, bins.n_dense)), (max(first, bins.n_dense), stop)
         self._searches = [Search(bins, *run, counts_rows) for run in runs if run[0] < run[1]]

@@ -25,7 +25,8 @@ FORK = np.dtype(
     ]
 )
 _MOST_ROWS = 2**31 - 2**16  # So that 32 bits can count both halves of `rows`, and a tile more.
-_FLAGS = {"MISSING_LEFT": 1, "HAS_MISSING": 2, "IS_SET": 4, "IS_ODD": 8}  # The last is of the node's depth.
+_MISSING_LEFT, _HAS_MISSING, _IS_SET, _IS_ODD = 1, 2, 4, 8  # The last is of the node's depth.
+_FLAGS = {"MISSING_LEFT": _MISSING_LEFT, "HAS_MISSING": _HAS_MISSING, "IS_SET": _IS_SET, "IS_ODD": _IS_ODD}
 
 
 def _kernels(has_others: bool = False, has_sets: bool = False) -> Module:
@@ -113,7 +114,8 @@ def _fork(
         fork["bin"] = split["set_size"] or split["bin"]
         fork["n_bins"], fork["absent_bin"] = feature["n_bins"], feature["absent_bin"]
         has_missing, is_set = feature["size"] > feature["n_bins"], split["set_size"] > 0
-        fork["flags"] = split["missing_left"] + 2 * has_missing + 4 * is_set + 8 * (node["depth"] & 1)
+        flags = _MISSING_LEFT * split["missing_left"] + _HAS_MISSING * has_missing
+        fork["flags"] = flags + _IS_SET * is_set + _IS_ODD * (node["depth"] & 1)
         for member in range(split["set_size"]):
             members[parents[p], member] = split["members"][member]
         moved[n] = parents[p]

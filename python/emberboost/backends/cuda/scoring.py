@@ -5,24 +5,33 @@ import numpy as np
 
 from emberboost.backends.cuda.memory import placed
 from emberboost.backends.cuda.modules import THREADS, card, module
+from emberboost.backends.layout import Layout
+from emberboost.data import Features
+from emberboost.model.exchange import float32_floor
 
+BLOCK_VALUES = 2**26
 _AT_ONCE = 4  # Trees that a thread walks together. Eight were slower on an H100.
 _TILE_BYTES = 2**16  # So that several blocks share a processor.
 _SPARE_BYTES = 2**11  # For a tile's sums.
 
 
-class Walker:
-    """Its arguments are those of the CPU's `walk`."""
-
-    def __init__(
-        self, steps: np.ndarray, sets: np.ndarray | None, values: np.ndarray, roots: np.ndarray, depths: np.ndarray
-    ) -> None:
-        self._steps, self._feature_bits = steps, int(steps["feature"].max(initial=0)).bit_length()
-        self._sets = None if sets is None else cupy.asarray(sets)
-        self._values, self._roots, self._depths = map(cupy.asarray, (values, roots, depths))
+class Scorer:
+    def __init__(self, layout: Layout) -> None:
+        self._steps, self._feature_bits = layout.steps, int(layout.steps["feature"].max(initial=0)).bit_length()
+        self._sets = None if layout.sets is None else cupy.asarray(layout.sets)
+        self._values, self._roots, self._depths = map(cupy.asarray, (layout.values, layout.roots, layout.depths))
         self._tests: dict[np.dtype, cupy.ndarray] = {}
 
     def add_margins(
+        self, features: Features, places: np.ndarray, trees: slice, margins: cupy.ndarray, leaves: cupy.ndarray | None
+    ) -> None:
+        if features.indices is None:  # The kernel reads the used features where they lie.
+            self._walk(features.values, places, trees, margins, leaves)
+            return
+        for rows, block in features.blocks(places, BLOCK_VALUES):
+            self._walk(block, np.arange(len(places)), trees, margins[rows], None if leaves is None else leaves[rows])
+
+    def _walk(
         self, matrix: np.ndarray, columns: np.ndarray, trees: slice, margins: cupy.ndarray, leaves: cupy.ndarray | None
     ) -> None:
         """`columns` says where in `matrix`, which may still be on the host, each used feature is."""
@@ -50,9 +59,7 @@ class Walker:
         steps, one = self._steps, key.type(1)
         thresholds = steps["threshold"] + 0.0
         if key == np.uint32:  # A float32 is at most a threshold exactly if it is at most the threshold rounded down.
-            with np.errstate(over="ignore"):
-                near = thresholds.astype(np.float32)
-                thresholds = np.where(near > thresholds, np.nextafter(near, np.float32(-np.inf)), near)
+            thresholds = float32_floor(thresholds)
         bits, sign = thresholds.view(key), one << key.type(8 * key.itemsize - 1)
         missing_left, is_set = steps["missing_left"].astype(key), (steps["set_start"] != 0).astype(key)
         keys = np.where(bits & sign, ~bits, bits | sign) + missing_left

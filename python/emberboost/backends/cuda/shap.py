@@ -4,8 +4,8 @@ import cupy
 import numpy as np
 
 from emberboost.backends.cpu import shap
-from emberboost.backends.cpu.walk import STEP
 from emberboost.backends.cuda.modules import module
+from emberboost.backends.layout import STEP
 
 
 def explain_block(

@@ -4,7 +4,7 @@ import contextlib
 import os
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 from pyspark import BarrierTaskContext, TaskContext
@@ -43,7 +43,9 @@ class Allowance:
         gpu = assigned_gpu(task_context()) if settings.on_gpu else None
         if gpu is None:
             gpu = gpu_in_turn(settings.device, task_context().partitionId())
-        return resources_for(settings, cores, memory // n_sharing, spill_dir or None, gpu)
+        resources = resources_for(settings, cores, memory // n_sharing, spill_dir or None, gpu)
+        # Rows come from the JVM more slowly than a disk takes them, and a worker is killed for memory, not for files.
+        return replace(resources, spills_early=settings.memory_budget is None)
 
 
 def task_context() -> TaskContext:
