@@ -20,6 +20,7 @@ SUITES = {
     "accuracy": suite("accuracy"),
     "spark": suite("on_spark"),
     "sizes": suite("on_spark", "run_sizes"),
+    "sweep": suite("sweep.table"),
     "dask": suite("on_dask"),
     "capped": suite("capped"),
     "traffic": suite("sparse_traffic"),
@@ -30,6 +31,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all but gpu if none")
     parser.add_argument("--only", nargs="+", default=[], metavar="ROW", help="only the rows with these names")
+    parser.add_argument("--interfaces", nargs="+", default=[], help="only these columns of the sweep")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rounds", type=int, help="for a quick look at the one-machine fits; 100 if unset")

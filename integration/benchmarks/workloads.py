@@ -30,6 +30,8 @@ def labelled(X, strength, objective, rng, n_classes=10):
         return Rows(X, np.argmax([2 * strength(k) + rng.gumbel(size=X.shape[0]) for k in range(n_classes)], axis=0))
     if objective == "ndcg":
         return Rows(X, np.digitize(noisy, [0, 0.8, 1.4, 2]), {"group": np.arange(X.shape[0]) // 50})
+    if objective == "aft":  # Times past 2 are censored.
+        return Rows(X, np.minimum(np.exp(noisy), 2), {"upper": np.where(np.exp(noisy) > 2, np.inf, np.exp(noisy))})
     if objective == "tweedie":
         return Rows(X, rng.gamma(rng.poisson(np.exp(strength(0) / 2 - 1))))
     return Rows(X, (noisy > 0) * 1.0 if objective == "binary" else noisy)
@@ -113,6 +115,7 @@ FEATURES = {
     "ranking": Workload(dense, 500_000, Setup("ndcg")),
     "quantile": Workload(dense, 500_000, Setup("quantile")),
     "tweedie": Workload(dense, 500_000, Setup("tweedie")),
+    "survival": Workload(dense, 500_000, Setup("aft")),
     "hashed text": Workload(TEXT, 200_000),
     "3M x 8": Workload(partial(dense, n_features=8), 3_000_000, Setup("squared_error")),
     "300k x 120, depth 8": Workload(partial(dense, n_features=120), 300_000, Setup("squared_error", depth=8)),

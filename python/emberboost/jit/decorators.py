@@ -6,6 +6,7 @@ sealed file per signature, named by a hash of every kernel source and the CPU, i
 """
 
 import functools
+import gc
 import hashlib
 import os
 import pickle
@@ -24,6 +25,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,7 +41,20 @@ def kernel(function: F, variant: str = "") -> F:
     function.__qualname__ += f".{variant}" if variant else ""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__}")
+    dispatcher.compile = functools.partial(_without_collections, dispatcher.compile)
     return dispatcher
+
+
+@global_compiler_lock
+def _without_collections(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+    """Compiling makes so many objects that a tenth of its time would go to Python's garbage collector."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return compile_for(signature)
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def inline(function: F) -> F:

@@ -11,7 +11,7 @@ from emberboost.errors import DataError
 from emberboost.model import Forest, Model, Round
 from emberboost.training.dataset import Dataset
 from emberboost.training.fingerprint import fingerprint
-from emberboost.training.gradients import Gradients
+from emberboost.training.gradients import Gradients, is_forgiving
 from emberboost.training.grower import Grower
 from emberboost.training.metrics import metrics_for
 from emberboost.training.objective import objective_for
@@ -40,10 +40,8 @@ class Boosting:
         max_step = self._penalties.max_step
         self._grower = Grower(dataset, settings, objective.n_outputs, math.inf if objective.levels else max_step)
         self._refitter = Refitter(self._grower, objective, max_step) if objective.levels else None
-        # A step that is shrunk, and that later rounds correct, has no use for more than 16 bits.
-        is_shrunk = settings.learning_rate <= 0.5 and not settings.forest
         self._gradients = Gradients(
-            objective.n_outputs, dataset.train.stop, dataset.n_training, dataset.team, is_shrunk
+            objective.n_outputs, dataset.train.stop, dataset.n_training, dataset.team, is_forgiving(settings)
         )
         self._sampler = RowSampler(dataset, settings)
 

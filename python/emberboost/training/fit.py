@@ -16,6 +16,7 @@ from emberboost.params import Settings, Task
 from emberboost.training.boosting import Boosting
 from emberboost.training.budget import Budget
 from emberboost.training.dataset import Encoded
+from emberboost.training.gradients import NARROW_ROWS, is_forgiving
 from emberboost.training.loading import load
 from emberboost.training.plan import Monitor, Plan, Resources
 from emberboost.training.team import Team
@@ -88,15 +89,18 @@ def warm_up(settings: Settings, like: Features) -> None:
     }
     # Wide rows of few entries get histograms of another kind, and so other kernels.
     is_thin = like.n_features >= _THIN and like.values.size * 50 < like.n_rows * like.n_features
-    _warm_up(settings.task, like.values.dtype, like.indices is None, _THIN if is_thin else 2, **given)
+    width = _THIN if is_thin else 2
+    # A full batch is seldom the only one, and many rows are summed by other kernels too.
+    is_large = is_forgiving(settings) and (like.n_rows >= 2**13 or like.values.size >= 2**19)
+    n_rows = NARROW_ROWS + 1 if is_large else max(16, width)
+    _warm_up(settings.task, like.values.dtype, like.indices is None, n_rows, width, **given)
 
 
 @functools.cache
-def _warm_up(task: Task, dtype: np.dtype, is_dense: bool, width: int, **given: Any) -> None:
-    n_rows = max(16, width)
+def _warm_up(task: Task, dtype: np.dtype, is_dense: bool, n_rows: int, width: int, **given: Any) -> None:
     values = np.arange(2 * n_rows, dtype=dtype)
     features = Features.sparse(values, np.arange(2 * n_rows) % width, np.arange(n_rows + 1) * 2, width)
     label = (values[::2] >= n_rows) + 1.0 if given["objective"] != "logistic" else values[::2] / len(values)
     features = Features.dense(values.reshape(n_rows, 2)) if is_dense else features
-    batch = Batch(features, label, group=np.zeros(n_rows) if task == "ranking" else None)
+    batch = Batch(features, label, group=np.arange(n_rows) % (n_rows // 16) if task == "ranking" else None)
     train([batch], Plan(Settings.check(task, {"max_iter": 1, **given})), Resources(), Solo(), Unwatched())

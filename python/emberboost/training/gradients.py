@@ -17,6 +17,7 @@ from emberboost.backends.records import NARROW_BITS, TREE, Source
 from emberboost.errors import DataError
 from emberboost.jit import from_bits
 from emberboost.objectives.pointwise import given_slopes
+from emberboost.params import Settings
 from emberboost.training.team import Team
 
 SUM_BITS = 61
@@ -84,6 +85,11 @@ class Gradients:
                 "The gradients are past 1e150 or NaN: scale the labels or weights down, or lower the learning rate."
             )
         return [(max(math.frexp(g)[1], -900), max(math.frexp(h)[1], -900)) for g, h in peaks]
+
+
+def is_forgiving(settings: Settings) -> bool:
+    """Whether steps are shrunk and later rounds correct them, so that they have no use for more than 16 bits."""
+    return settings.learning_rate <= 0.5 and not settings.forest
 
 
 def given(gradients: np.ndarray, hessians: np.ndarray) -> list[Source]:

@@ -23,6 +23,7 @@ class DenseBinner:
     def write(self, matrix: np.ndarray, columns: np.ndarray, out: np.ndarray, start: int) -> None:
         """Write the bins of a column for each feature into `out`, (n_features, all rows), from row `start`."""
         described = self._features, self._cuts, self._grids, self._firsts
+        columns = columns.astype(np.int64, copy=False)  # Another type would compile the kernel again.
         _bin_dense(matrix, columns, *described, np.empty(_TILE), np.empty(_TILE, np.uint32), out, start)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from emberboost.spark.cluster.setup import Setup
 
@@ -51,7 +52,10 @@ class Layout(NamedTuple):
             return rows
         # Coalescing needs no shuffle, but runs all that is upstream in the one task, and no barrier stage may hold it.
         is_small = self.wanted == 1 or (self.n_partitions or 3) <= 2
-        return rows.coalesce(1) if n_workers == 1 and is_small and not barrier else rows.repartition(n_workers)
+        if n_workers == 1:
+            return rows.coalesce(1) if is_small and not barrier else rows.repartition(1)
+        # To deal rows out in turn, Spark first sorts them. The partition's number keeps equal rows from piling up.
+        return rows.repartition(n_workers, F.spark_partition_id(), *rows.columns)
 
 
 def layout_of(rows: DataFrame, n_workers: int | None) -> Layout:
