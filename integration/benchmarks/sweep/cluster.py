@@ -16,7 +16,7 @@ _FAMILIES = {"emberboost": (dask, "GB"), "xgboost": (xgboost.dask, "DaskXGB"), "
 
 
 class Dask:
-    threads, peers = 1, ("xgboost", "lightgbm", "lightgbm_quantised")
+    threads, peers = 1, ("xgboost", "lightgbm")  # On several workers, LightGBM's quantised mode learns nothing.
 
     def __init__(self, client):
         self._client = client
@@ -30,6 +30,7 @@ class Dask:
 
     def fit(self, name, case, params, rows):
         given = local.arguments(name, case, rows, lambda own: own.map_blocks(local.sizes_of, dtype=int))
+        params = params | ({"allow_group_split": True} if name == "xgboost" and case.kind == "Ranker" else {})
         return local.estimator(name, case, params, _FAMILIES).fit(**given)
 
     def jobs(self, name, case, params, rows):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from integration.benchmarks.sweep.cases import CATEGORICAL, NAMES, SHAP_SHARE
 
-# Without scikit-learn, pandas and Dask, which the peers would otherwise take a second to import.
+# Without scikit-learn, Dask and Matplotlib, which the peers would otherwise take a second to import.
 _READ = """
 import sys
-sys.modules.update(dict.fromkeys(["sklearn", "pandas", "dask", "matplotlib"]))
+sys.modules.update(dict.fromkeys(["sklearn", "dask", "matplotlib"]))
 import numpy as np, pyarrow as pa, pyarrow.parquet as pq, {module} as peer
 table = pq.ParquetFile({path!r}).read({columns})
 column = lambda name: table[name].to_numpy()
@@ -23,7 +23,8 @@ _TRAIN = {
     "xgboost": """
 def rows(own, **more):
     groups = {{"qid": column("query")[own]}} if {ranks} else {{}}
-    return peer.QuantileDMatrix(X[own], column({label!r})[own], enable_categorical=True, feature_types=types, **groups, **more)
+    kinds = {{"enable_categorical": True, "feature_types": types}}
+    return peer.QuantileDMatrix(X[own], column({label!r})[own], **kinds, **groups, **more)
 params = {params}
 types = params.pop("feature_types", None)
 train = rows(~column("held") if {validates} else slice(None))

@@ -1,8 +1,6 @@
 """The raw features of a worker's rows, kept until they are binned."""
 
-import ctypes
 import shutil
-import sys
 import tempfile
 import threading
 from dataclasses import dataclass, replace
@@ -13,10 +11,10 @@ import pyarrow as pa
 
 from emberboost.data.arrays import on_gpu
 from emberboost.data.features import Features
+from emberboost.data.heap import release_unused
 from emberboost.data.pages import spilling
 
 _PLENTY = 2**33  # Free bytes.
-_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None  # Only glibc has it.
 
 
 @dataclass(frozen=True)
@@ -25,14 +23,6 @@ class _Spilled:
     position: int
     arrays: dict[str, tuple[np.dtype, tuple[int, ...]]]
     level_bytes: dict[int, int]
-
-
-def release_unused(n_bytes: int) -> None:
-    """If this many bytes are worth the time, hand freed memory back to the system: Arrow and the C heap keep it."""
-    if n_bytes > 2**24:
-        pa.default_memory_pool().release_unused()
-        if _trim_heap:
-            _trim_heap(ctypes.c_size_t(0))
 
 
 class FeatureStore:

@@ -26,6 +26,7 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,7 +108,7 @@ class _Cache(caching.NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._started = time.perf_counter()
-        target_context.refresh()
+        rtsys.initialize(target_context)  # All that loaded code needs; the rest of Numba takes 0.2 s to import.
         with suppress(OSError):
             data = self._path(sig, target_context).read_bytes()
             if hashlib.sha256(data[_SEAL_SIZE:]).digest() == data[:_SEAL_SIZE]:

@@ -11,7 +11,8 @@ from emberboost.backends.records import FEATURE, SPARSE
 from emberboost.data import Features
 from emberboost.data.categories import CategoryEncoder
 from emberboost.data.hashing import mix
-from emberboost.data.store import FeatureStore, release_unused
+from emberboost.data.heap import release_unused
+from emberboost.data.store import FeatureStore
 from emberboost.inference import Predictor
 from emberboost.jit import kernel
 from emberboost.model import LEAF, Model, Schema

@@ -9,6 +9,7 @@ import numpy as np
 from emberboost.backends.choice import working_on
 from emberboost.collective import Communicator, Solo
 from emberboost.data import Batch, Features
+from emberboost.data.heap import reusing_freed_memory
 from emberboost.data.store import FeatureStore
 from emberboost.jit import Pool
 from emberboost.model import Forest, Model, Round
@@ -34,7 +35,8 @@ def train_many(
 ) -> list[Model]:
     """Fits of one task, device, columns and `missing`. Rows are read once, and bins shared where they can be."""
     with working_on(fits[0][0].settings.device, resources.gpu) as device, Pool(resources.n_threads) as threads:
-        models = _train_all(batches, fits, resources, Team(comm, threads, device))
+        with reusing_freed_memory():
+            models = _train_all(batches, fits, resources, Team(comm, threads, device))
         if resources.gpu is not None:  # The cluster may give the card to another process next.
             device.release()
     return models

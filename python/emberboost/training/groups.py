@@ -31,6 +31,7 @@ class Groups:
         # Groups stay in the order in which they came, so that gathering their margins reads memory in order.
         _, firsts, places = np.unique(ids, return_index=True, return_inverse=True)
         self._arrangement = by_key[np.argsort(firsts[places][by_key], kind="stable")]
+        self._places = np.argsort(self._arrangement)
         leaders = firsts[places][self._arrangement]  # By arranged row: the first row of its group to have come.
         self._starts = np.searchsorted(leaders, np.append(np.sort(firsts), xp.full(1, len(ids))))
         self._n_groups, starts, own_starts = len(firsts), to_host(self._starts), np.searchsorted(leaders, leaders)
@@ -47,8 +48,8 @@ class Groups:
         n_parts = team.row_threads.n_parts(len(ids), 2**11)
         self._parts = list(pairwise(np.searchsorted(starts, np.linspace(0, len(ids), n_parts + 1)).tolist()))
 
-    def slopes(self, margins: np.ndarray, kind: int, truncation: int) -> np.ndarray:
-        """(2, n_rows): LambdaMART's gradients and hessians."""
+    def slopes(self, margins: np.ndarray, kind: int, truncation: int) -> list[np.ndarray]:
+        """LambdaMART's gradients and hessians."""
         device = self._team.device
         scores, slopes = self._bring(margins), device.xp.empty((2, len(self._orders)))
         ideals = (
@@ -62,9 +63,7 @@ class Groups:
             device.ranking.slopes(groups, self._discounts, kind, truncation, slopes)
 
         self._team.row_threads.map(work, self._parts)
-        arrived = np.empty_like(slopes)
-        arrived[0][self._arrangement], arrived[1][self._arrangement] = slopes
-        return arrived if self._team.comm.n_workers == 1 else self._route.answer(arrived.T.copy()).T.copy()
+        return [self._route.answer(own.take(self._places)) for own in slopes]
 
     def scores(self, margins: np.ndarray, kind: int, k: int) -> np.ndarray:
         """Each group's NDCG or average precision over its first k places; 0 if it has no relevant row."""

@@ -171,7 +171,7 @@ class Ranking(Objective):
 
     def sources(self, margins: Margins) -> list[Source]:
         slopes = self.rows.groups.slopes(margins.array[0, self.rows.span], KINDS[self.name], self._truncation)
-        return given(slopes[:1], slopes[1:])
+        return given(*(own[None] for own in slopes))
 
 
 class Custom(Objective):

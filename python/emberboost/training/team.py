@@ -87,7 +87,8 @@ class Route:
         self._team, n_workers = team, team.comm.n_workers
         self.sizes: list[int] = []  # Of what each rank sent here.
         if n_workers > 1:
-            self._order = np.argsort(ranks.astype(np.uint16), kind="stable")
+            is_sorted = bool((ranks[1:] >= ranks[:-1]).all())  # As they are when no item leaves.
+            self._order: Any = slice(None) if is_sorted else np.argsort(ranks.astype(np.uint16), kind="stable")
             self._edges = np.searchsorted(ranks[self._order], beside(np.arange(1, n_workers), ranks)).tolist()
 
     def send(self, values: np.ndarray) -> np.ndarray:

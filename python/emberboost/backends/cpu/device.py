@@ -43,7 +43,7 @@ CPU = Device(
     bins=Bins,
     growth=_growth,
     histogram_room=lambda spare: min(spare, POOL_BYTES),
-    rows_at_once=2**21,
+    rows_at_once=2**22,
     scorer=Scorer,
     block_values=BLOCK_VALUES,
 )

@@ -204,27 +204,30 @@ def _unpack(
     for p in range(len(packed) - 1, -1, -1):
         size, run = packed[p]["size"], packed[p]["stride"] * n_words
         sums, out = by_code[BYTE_ENTRIES * n_words * packed[p]["byte"] :], histogram[packed[p]["offset"] * n_lanes :]
+        for i in range(size * n_lanes if is_first else 0):
+            out[i] = 0
+        if not is_narrow and run == n_lanes:
+            for i in range(size * n_lanes):
+                out[i], sums[i] = out[i] + sums[i], 0
+            continue
         for found in range(size if run == n_words else 0):
-            _add_entry(sums, found * n_words, is_narrow, n_lanes, out, found * n_lanes, is_first)
+            _add_entry(sums, found * n_words, is_narrow, n_lanes, out, found * n_lanes)
             for word in range(n_words):
                 sums[found * n_words + word] = 0
         for found in range(0 if run == n_words else size):
             codes = sums[found * run :]
             for code in range(packed[p]["stride"]):
-                _add_entry(codes, code * n_words, is_narrow, n_lanes, out, found * n_lanes, is_first and code == 0)
+                _add_entry(codes, code * n_words, is_narrow, n_lanes, out, found * n_lanes)
             for i in range(run if found else 0):
                 sums[i], codes[i] = sums[i] + codes[i], 0
 
 
 @inline
-def _add_entry(
-    sums: np.ndarray, at: int, is_narrow: bool, n_lanes: int, out: np.ndarray, to: int, is_first: bool
-) -> None:
+def _add_entry(sums: np.ndarray, at: int, is_narrow: bool, n_lanes: int, out: np.ndarray, to: int) -> None:
     g, h = halves(sums[at]) if is_narrow else (sums[at], sums[at + 1])
-    kept = i64(is_first) - 1  # As a mask, since LLVM does not vectorise the branch.
-    out[to], out[to + 1] = (out[to] & kept) + g, (out[to + 1] & kept) + h
+    out[to], out[to + 1] = out[to] + g, out[to + 1] + h
     if n_lanes == 3:
-        out[to + 2] = (out[to + 2] & kept) + sums[at + 2 - is_narrow]
+        out[to + 2] += sums[at + 2 - is_narrow]
 
 
 @kernel

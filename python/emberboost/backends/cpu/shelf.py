@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emberboost.data.store import release_unused
+from emberboost.data.heap import release_unused
 
 _LARGE = 2**22  # Bins. Below this, room is cheaper than the time to save it.
 

@@ -68,6 +68,18 @@ def settle(split: np.void, feature: np.void, following: int, has_missing: bool) 
 
 
 @inline
+def _run_up(own: np.ndarray, n_bins: int, n_lanes: int, sums: np.ndarray) -> int:
+    """Write the running pairs of sums, and return their number. The last is repeated to fill whole vectors."""
+    g, h, n = 0, 0, (n_bins + 31) & ~31
+    for found in range(n_bins):
+        g, h = g + own[found * n_lanes], h + own[found * n_lanes + 1]
+        sums[2 * found], sums[2 * found + 1] = g, h
+    for found in range(n_bins, n):
+        sums[u64(2 * found)], sums[u64(2 * found + 1)] = g, h
+    return n
+
+
+@inline
 def _may_win(sums: np.ndarray, n: int, start: tuple[int, int], node: np.void, tree: np.void, split: np.void) -> bool:
     """Whether a split whose left side is `start` plus one of `n` pairs of `sums` might beat `split`.
 
@@ -109,15 +121,13 @@ def _search_node(
             continue
         own, n_bins = histogram[features[f]["offset"] * n_lanes :], i64(features[f]["n_bins"])
         has_missing = features[f]["size"] > n_bins and own[n_bins * n_lanes + 1] > 0
-        g, h, is_screened = 0, 0, n_bins >= _SCREENED
-        for found in range(n_bins if is_screened else 0):
-            g, h = g + own[found * n_lanes], h + own[found * n_lanes + 1]
-            sums[2 * found], sums[2 * found + 1] = g, h
+        is_screened = n_bins >= _SCREENED
+        n_sums = _run_up(own, n_bins, n_lanes, sums) if is_screened else 0
         for missing_left in range(1 + has_missing):
             g, h, rows = 0, 0, 0
             if missing_left:
                 g, h, rows = own[n_bins * n_lanes], own[n_bins * n_lanes + 1], own[n_bins * n_lanes + n_lanes - 1]
-            if is_screened and not _may_win(sums, n_bins, (g, h), node, tree, split):
+            if is_screened and not _may_win(sums, n_sums, (g, h), node, tree, split):
                 continue
             name = (2 * f + missing_left) << BIN_BITS
             for found in range(n_bins):
