@@ -65,11 +65,14 @@ def test_every_output_counts_towards_what_cannot_spill(task, given, monkeypatch)
         fit(task, X, np.arange(30_000) % 9, budget=2**22, **given)
 
 
-@pytest.mark.parametrize(("free", "n_kept"), [(2**40, 2), (2**20, 5)])
+@pytest.mark.parametrize(("free", "n_kept"), [(2**40, 0), (2**20, 5)])
 def test_rows_spill_early_only_to_a_disk_with_plenty_of_room(free, n_kept, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
     batches = [Features.dense(np.full((10, 10), float(number))) for number in range(7)]
     with FeatureStore(5 * 800, str(tmp_path), spills_past=2 * 800) as store:
-        indices = [store.append(batch) for batch in batches]
+        indices = [store.append(batch) for batch in batches[:2]]
+        store[0] = batches[0]
+        assert store.n_bytes == 2 * 800
+        indices += [store.append(batch) for batch in batches[2:]]
         assert store.n_bytes == n_kept * 800
         assert [store[index].values.mean() for index in indices] == indices

@@ -28,13 +28,13 @@ class _Spilled:
 class FeatureStore:
     """A list of `Features` that moves those past `budget` bytes to disk. Threads may share it.
 
-    The file is private and has no name, so nothing is left behind however the process ends. Those past
-    `spills_past` bytes go there too, while the disk has plenty of room.
+    The file is private and has no name, so nothing is left behind however the process ends. Once memory holds
+    more than `spills_past` bytes, all go there, for as long as the disk has plenty of room.
     """
 
     def __init__(self, budget: int, folder: str | None, spills_past: int | None = None) -> None:
         self.room = budget  # Bytes of the budget that are left.
-        self._reserve = 0 if spills_past is None else max(0, budget - spills_past)
+        self._least_room, self._spills_all = -1 if spills_past is None else budget - spills_past, False
         self._folder = folder
         self._items: dict[int, Features | _Spilled] = {}
         self._file: IO[bytes] | None = None
@@ -61,14 +61,12 @@ class FeatureStore:
     def append(self, features: Features) -> int:
         """Keep the features, and return their index."""
         with self._lock:
-            self._items[len(self._items)] = self._place(features)
+            self._put(len(self._items), features)
             return len(self._items) - 1
 
     def __setitem__(self, index: int, features: Features) -> None:
         with self._lock:
-            if isinstance(old := self._items.get(index), Features) and not on_gpu(old.values):
-                self.room += old.n_bytes
-            self._items[index] = self._place(features)
+            self._put(index, features)
 
     def __getitem__(self, index: int) -> Features:
         item = self._items[index]
@@ -84,14 +82,24 @@ class FeatureStore:
             levels = {feature: names_from_bytes(self._file.read(size)) for feature, size in item.level_bytes.items()}
         return replace(item.shell, levels=levels, **arrays)  # type: ignore[arg-type]
 
-    def _is_disk_tight(self) -> bool:
+    def _put(self, index: int, features: Features) -> None:
+        if isinstance(old := self._items.get(index), Features) and not on_gpu(old.values):
+            self.room += old.n_bytes
+        self._items[index] = self._place(features)
+        if self.room < self._least_room and not self._spills_all:
+            self._spills_all = True
+            for earlier, item in list(self._items.items()):
+                if isinstance(item, Features):
+                    self._put(earlier, item)
+
+    def _has_plenty_of_disk(self) -> bool:
         with spilling(self._folder):
-            return shutil.disk_usage(self._folder or tempfile.gettempdir()).free < _PLENTY
+            return shutil.disk_usage(self._folder or tempfile.gettempdir()).free >= _PLENTY
 
     def _place(self, features: Features) -> Features | _Spilled:
         if on_gpu(features.values):
             return features
-        if features.n_bytes <= self.room - self._reserve or (features.n_bytes <= self.room and self._is_disk_tight()):
+        if features.n_bytes <= self.room and not (self._spills_all and self._has_plenty_of_disk()):
             self.room -= features.n_bytes
             return features
         named = {name: getattr(features, name) for name in ("values", "indices", "indptr")}

@@ -8,7 +8,7 @@ from emberboost.training.plan import Resources
 _STATE_BYTES = 72  # Of a row with one output: label, weight, key, margin, slopes, and its place in a tree.
 _OUTPUT_BYTES = 24  # For each further output: a margin, its value and its slopes.
 _FEATURE_BYTES = 85  # Of a sparse feature with two bins: its record, cuts, index, column and room for its sums.
-_EARLY = 2**27  # The raw rows that a worker which spills early keeps in memory.
+_EARLY = 2**27  # The most raw rows that a worker which spills early keeps in memory.
 _SMALL = 2**27  # State up to this size fits in the room that the budget leaves for the interpreter.
 
 
