@@ -14,7 +14,7 @@ _EQUAL_LOSS = 1.005  # LightGBM's quantised mode counts if its loss is within th
 
 def measure(learner, training, held, setup, validates):
     # A small fit first loads libraries and kernels; the cold start has a benchmark of its own.
-    small = training.take(slice(max(20_000, training.X.shape[0] // 50)))
+    small = training.take(slice(max(40_000, training.X.shape[0] // 50)))
     learner(small, replace(setup, rounds=2), small if validates else None)
     ticks, before, start = [], measuring.reset_peak_memory(), time.perf_counter()
     _, predict = learner(training, setup, held if validates else None, lambda: ticks.append(time.perf_counter()))

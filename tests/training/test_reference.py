@@ -57,6 +57,13 @@ def test_weighted_trees_agree(objective, given):
     assert_agrees(objective, X, y, np.random.default_rng(1).uniform(0.3, 2, len(X)), COMMON | given)
 
 
+@pytest.mark.parametrize("given", SETTINGS, ids=lambda given: "-".join(given) or "plain")
+def test_trees_agree_where_features_have_bins_enough_to_be_screened(given):
+    X, y = few_valued(200, seed=SETTINGS.index(given))
+    X += np.random.default_rng(2).integers(0, 20, X.shape) / 20
+    assert_agrees("squared_error", X, y, None, COMMON | {"min_child_weight": 8.0} | given | {"max_iter": 1})
+
+
 @pytest.mark.parametrize("given", [{"max_depth": 6}, {"max_leaves": 40, "max_depth": 50}, {"min_child_weight": 16.0}])
 def test_unweighted_trees_agree_on_several_workers(given):
     X, y = few_valued(500)
