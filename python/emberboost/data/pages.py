@@ -4,8 +4,9 @@ import errno
 import math
 import mmap
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,6 +14,14 @@ from numpy.typing import DTypeLike
 from emberboost.errors import ResourceError
 
 _ZEROS = bytes(2**16)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.int64, make: Callable[..., Any] = np.zeros) -> np.ndarray:
+    """An array that starts on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    block = make(size + 64, np.uint8)
+    skip = -block.ctypes.data % 64
+    return block[skip : skip + size].view(dtype).reshape(shape)
 
 
 @contextmanager
@@ -39,7 +48,7 @@ class Pages:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if size <= max(self._room, 0):
             self._room -= size
-            return np.zeros(shape, dtype)
+            return aligned(shape, dtype)
         with spilling(self._folder), tempfile.TemporaryFile(dir=self._folder, buffering=0) as file:
             # Written out now, because a full disk would kill the process if a mapped page met it later.
             while file.tell() < size:

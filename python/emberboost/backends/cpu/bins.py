@@ -19,8 +19,8 @@ BLOCK_BYTES = 32  # Of a row, read in one pass: their histograms fit L2 with roo
 _TILE = 256
 _WORTH_A_STORE = 2**16  # Entries.
 
-# A run of bytes of every row, stored row after row from `start`, and the run of PACKED records that it holds.
-BLOCK = np.dtype([("start", "i8"), ("width", "i8"), ("first", "i8"), ("stop", "i8")])
+# A run of bytes of every row, stored `pitch` apart from `start`, and the run of PACKED records that it holds.
+BLOCK = np.dtype([("start", "i8"), ("width", "i8"), ("pitch", "i8"), ("first", "i8"), ("stop", "i8")])
 # A feature within a byte. The byte's code is the sum of its features' bins times their strides.
 PACKED = np.dtype(
     [("offset", "i8"), ("place", "i4"), ("byte", "i4"), ("stride", "i4"), ("size", "i4"), ("n_codes", "i8")]
@@ -53,7 +53,7 @@ class Bins:
         self.n_dense_bins = self.n_pooled_bins = int(features["size"][: self.n_dense].sum())
         self.packed, self.blocks = _pack(features[self.by_store[BYTE]], n_rows)
         # Histograms read all of the rows for every tree, and splits only some columns, so rows get the memory first.
-        self.codes = pages.zeros((int(self.blocks["width"].sum()) * n_rows,), np.uint8)
+        self.codes = pages.zeros((int(self.blocks["pitch"].sum()) * n_rows,), np.uint8)
         self.short_rows = pages.zeros((n_rows, n_shorts), np.uint16)
         self.paged_row_bytes = pages.n_paged
         self.byte_columns = pages.zeros((n_bytes, n_rows), np.uint8)
@@ -116,7 +116,10 @@ def _pack(features: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     packed["n_codes"] = np.array(n_codes, np.int64)[packed["byte"]]
     edges = np.linspace(0, len(n_codes), -(-len(n_codes) // BLOCK_BYTES) + 1).astype(np.int64)
     blocks = np.empty(len(edges) - 1, BLOCK)
-    blocks["start"], blocks["width"] = edges[:-1] * n_rows, np.diff(edges)
+    # A row that lies within one cache line is worth some padding.
+    blocks["width"], padded = np.diff(edges), 1 << np.frexp(np.diff(edges) - 1)[1]
+    blocks["pitch"] = np.where(2 * padded <= 3 * blocks["width"], padded, blocks["width"])
+    blocks["start"] = (np.cumsum(blocks["pitch"]) - blocks["pitch"]) * n_rows
     blocks["first"], blocks["stop"] = np.searchsorted(packed["byte"], [edges[:-1], edges[1:]])
     packed["byte"] -= np.repeat(edges[:-1], blocks["stop"] - blocks["first"]).astype(np.int32)
     return packed, blocks
@@ -127,10 +130,10 @@ def _pack_rows(
     columns: np.ndarray, start: int, stop: int, blocks: np.ndarray, packed: np.ndarray, codes: np.ndarray
 ) -> None:
     for b in range(len(blocks)):
-        width = u32(blocks[b]["width"])
+        pitch = u32(blocks[b]["pitch"])
         for first in range(start, stop, 2 * _TILE):
             for p in range(blocks[b]["first"], blocks[b]["stop"]):
                 bins, stride = columns[packed[p]["place"]][first : min(stop, first + 2 * _TILE)], packed[p]["stride"]
-                out = codes[blocks[b]["start"] + first * width + packed[p]["byte"] :]
+                out = codes[blocks[b]["start"] + first * pitch + packed[p]["byte"] :]
                 for i in range(len(bins)):
-                    out[u32(i * width)] += bins[i] * stride
+                    out[u32(i * pitch)] += bins[i] * stride

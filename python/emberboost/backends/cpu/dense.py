@@ -8,8 +8,9 @@ import numpy as np
 from emberboost.backends.cpu import histograms, roots, set_splits, splits
 from emberboost.backends.cpu.bins import BLOCK_BYTES, Bins
 from emberboost.backends.cpu.placement import Placement
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned, candidate_buffer, even_spans, worker_shares
+from emberboost.backends.cpu.scratch import WORTH_A_THREAD, candidate_buffer, even_spans, worker_shares
 from emberboost.backends.records import MAX_SET, SPLIT, Allowed, Sharing
+from emberboost.data.pages import aligned
 from emberboost.jit import Pool
 
 _PAGED_BYTES = 2**26  # Of bins on disk that all of a wave's nodes read before any reads the next.
@@ -22,7 +23,7 @@ class DenseHistograms:
         self._bins, self._placement, self._threads = bins, placement, threads
         self._counted, self._n_slots, n_lanes = sharing.counted, sharing.n_slots, 2 + len(sharing.counted)
         n_spare = threads.n_threads * (roots.N_TOGETHER if sharing.n_trees > 1 else 1)
-        self._pool = aligned((sharing.n_slots + n_spare, -(-bins.n_dense_bins * n_lanes // 8) * 8), np.empty)
+        self._pool = aligned((sharing.n_slots + n_spare, -(-bins.n_dense_bins * n_lanes // 8) * 8), make=np.empty)
         self._by_code = [
             aligned((BLOCK_BYTES * histograms.BYTE_ENTRIES * 2 * (n_lanes - 1),)) for _ in range(threads.n_threads)
         ]

@@ -123,7 +123,7 @@ def build_bytes(
         tree = trees[nodes[node]["tree"]]
         pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"])
         for b in range(len(blocks) if first < stop else 0):
-            block, width = codes[blocks[b]["start"] :], u32(blocks[b]["width"])
+            block, shape = codes[blocks[b]["start"] :], (u32(blocks[b]["width"]), u32(blocks[b]["pitch"]))
             members = packed[blocks[b]["first"] : blocks[b]["stop"]]
             bits = -1 if wanted is None else wanted[nodes[node]["tree"], b]
             shard, n_done, is_first = first if bits else stop, 0, is_new
@@ -131,7 +131,7 @@ def build_bytes(
                 load = 0
                 while shard < stop and load < FULL_LOAD:
                     own = rows[ranges[node, shard, 0] + n_done : ranges[node, shard, 1]]
-                    n, load = _add_rows(own, pairs, scales, block, width, bits, entry, is_narrow, load, by_code)
+                    n, load = _add_rows(own, pairs, scales, block, shape, bits, entry, is_narrow, load, by_code)
                     shard, n_done = (shard + 1, 0) if n == len(own) else (shard, n_done + n)
                 _unpack(by_code, members, len(entry), is_narrow, 2 + len(counted), is_first, pool[slot])
                 is_first = False
@@ -150,7 +150,7 @@ def _add_rows(
     pairs: np.ndarray,
     scales: tuple[np.float32, np.float32],
     block: np.ndarray,
-    width: int,
+    shape: tuple[int, int],
     bits: int,
     entry: tuple[int, ...],
     is_narrow: bool,
@@ -158,17 +158,18 @@ def _add_rows(
     by_code: np.ndarray,
 ) -> tuple[int, int]:
     """Returns how many of the rows were added before the load was full, and the load."""
+    width, pitch = shape
     n_ahead = _AHEAD if width > 16 else 3 * _AHEAD  # A short row takes less time.
     for i in range(min(n_ahead, len(own))):
-        prefetch(block, own[i] * width)
+        prefetch(block, own[i] * pitch)
         prefetch(pairs, 2 * own[i])
     for i in range(len(own)):
         ahead = own[u64(min(i + n_ahead, len(own) - 1))]
-        prefetch(block, ahead * width)
-        prefetch(block, i64(ahead * width) + width - 1)
+        prefetch(block, ahead * pitch)
+        prefetch(block, i64(ahead * pitch) + width - 1)
         prefetch(pairs, 2 * ahead)
         g, h = quantised(pairs, own[i], scales)
-        lanes, at = leading((joined(g, h), 1, 1, 1) if is_narrow else (g, h, 1, 1), entry), own[i] * width
+        lanes, at = leading((joined(g, h), 1, 1, 1) if is_narrow else (g, h, 1, 1), entry), own[i] * pitch
         for word in range(BLOCK_BYTES // 4):  # Of a fixed length, so that it is unrolled.
             if word == width >> 2:
                 break

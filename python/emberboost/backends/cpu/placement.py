@@ -10,7 +10,7 @@ from emberboost.backends.cpu.scratch import WORTH_A_THREAD
 from emberboost.backends.records import Sharing
 from emberboost.jit import Pool
 
-_SHARD_ROWS = 2**16
+_SHARD_ROWS = 2**17
 
 
 class Placement:
@@ -27,7 +27,7 @@ class Placement:
         self._row_cost = bins.dense_row_cost + len(bins.sparse.entries) / max(1, bins.n_rows)
         # Each of a node's shards has a fixed cost, so trees with many nodes get larger ones.
         is_large = sharing.n_slots >= 512 * sharing.n_trees and not bins.is_paged
-        self._shard_rows = _SHARD_ROWS * (4 if is_large else 1)
+        self._shard_rows = _SHARD_ROWS * (2 if is_large else 1)
 
     def start_round(self, order: np.ndarray, n_chosen: int, gradients: np.ndarray) -> None:
         """`order` lists the round's sampled rows and then all others, each part ascending."""

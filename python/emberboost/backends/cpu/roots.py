@@ -8,8 +8,9 @@ import numpy as np
 
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.histograms import BYTE_ENTRIES, FULL_LOAD, halves, joined, load_of, quantised
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned
+from emberboost.backends.cpu.scratch import WORTH_A_THREAD
 from emberboost.backends.records import BYTE
+from emberboost.data.pages import aligned
 from emberboost.jit import Pool, add_lanes, kernel, read_lanes, u64
 
 N_TOGETHER = 4
@@ -30,8 +31,8 @@ class Roots:
     def __init__(self, bins: Bins, threads: Pool, pool: np.ndarray, spare: int) -> None:
         """From `spare` on, the pool has N_TOGETHER slots for each thread."""
         self._bins, self._threads, self._pool, self._spare = bins, threads, pool, spare
-        self._sums = aligned((threads.n_threads, len(_AT_ONCE) * BYTE_ENTRIES * N_TOGETHER), np.empty)
-        self._tiles = aligned((threads.n_threads, _TILE * N_TOGETHER), np.empty)
+        self._sums = aligned((threads.n_threads, len(_AT_ONCE) * BYTE_ENTRIES * N_TOGETHER), make=np.empty)
+        self._tiles = aligned((threads.n_threads, _TILE * N_TOGETHER), make=np.empty)
 
     def add(self, trees: np.ndarray, gradients: np.ndarray, masks: np.ndarray, slots: np.ndarray) -> None:
         """Add to each tree's slot the sums of the features that its mask allows; of all, if the masks have width 0."""

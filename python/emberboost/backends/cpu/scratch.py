@@ -1,24 +1,15 @@
 """Buffers for kernels, and how work is shared out."""
 
-import math
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 
 from emberboost.backends.cpu.splits import RUN
 from emberboost.backends.records import Sharing
+from emberboost.data.pages import aligned
 
 # The least work, in about nanoseconds, that repays handing it to another thread.
 WORTH_A_THREAD = 60_000
-
-
-def aligned(shape: tuple[int, ...], make: Callable[..., np.ndarray] = np.zeros) -> np.ndarray:
-    """An int64 array that starts on a cache line."""
-    size = math.prod(shape)
-    block = make(size + 8, np.int64)
-    skip = -block.ctypes.data % 64 // 8
-    return block[skip : skip + size].reshape(shape)
 
 
 def candidate_buffer(features: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ import numpy as np
 from emberboost.backends.cpu import list_splits, lists
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.placement import Placement
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD, aligned, candidate_buffer, even_spans
+from emberboost.backends.cpu.scratch import WORTH_A_THREAD, candidate_buffer, even_spans
 from emberboost.backends.cpu.shelf import Shelf, new_lists
 from emberboost.backends.cpu.sparse_bins import Rows, first_place
 from emberboost.backends.records import SPLIT, Allowed, Sharing
+from emberboost.data.pages import aligned
 from emberboost.jit import Pool
 
 _BINS_A_THREAD = 2**15
