@@ -202,3 +202,14 @@ def test_odd_feature_names_do_not_stop_xgboost(path, name):
     theirs = xgb.XGBClassifier()
     theirs.load_model(path)
     assert_close(theirs.predict_proba(X[:, :1]), booster.predict(X[:, :1]))
+
+
+@pytest.mark.parametrize("missing", [0.0, 2.0])
+def test_a_named_level_is_not_taken_for_the_missing_number(path, missing):
+    town = pd.Categorical(np.random.default_rng(0).choice(["a", "b", "c", "d", None], 600))
+    frame = pd.DataFrame({"town": town, "x": X[:, 0]})
+    booster = GBRegressor(max_iter=3, max_depth=2, missing=missing).fit(frame, 3 * town.isna() + X[:, 0]).booster_
+    numbers = {name: number for number, name in enumerate(booster.model.schema.categories[0].names)}
+    matrix = np.column_stack([[numbers.get(name, np.nan) for name in town], X[:, 0]])
+    assert_close(in_xgboost(booster, path).inplace_predict(frame), booster.predict(frame))
+    assert_close(in_onnx(booster, path, matrix), booster.predict(frame))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emberboost.model.fitted import Categories, Model
+from emberboost.model.fitted import Categories, Model, Schema
 from emberboost.model.forest import LEAF, MEMBER, NODE, SIZE, Forest
 
 MAX_XGBOOST_LEVELS = 2**20  # It holds each set as bits, one for every number up to the greatest.
@@ -45,6 +45,15 @@ def level_numbers(levels: Categories) -> np.ndarray:
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in levels.names):
         return np.array([int(name) for name in levels.names], np.int64)
     return np.arange(len(levels.names))
+
+
+def unmarked_features(schema: Schema) -> list[int]:
+    """Those in which the number `missing` stands for a level, as it does where that level came by its name."""
+    return [
+        feature
+        for feature, levels in schema.categories.items()
+        if schema.missing in level_numbers(levels) and not levels.codes_only
+    ]
 
 
 class SetTest(NamedTuple):

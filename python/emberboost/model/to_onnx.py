@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from emberboost.errors import ExportError
-from emberboost.model.exchange import level_numbers, set_tests, with_a_round
+from emberboost.model.exchange import level_numbers, set_tests, unmarked_features, with_a_round
 from emberboost.model.fitted import Model
 
 _OPSETS = {"": 18, "ai.onnx.ml": 5}
@@ -36,7 +36,10 @@ def to_onnx(model: Model, dtype: Any) -> bytes:
     with np.errstate(over="ignore"):
         missing = float(dtype.type(model.schema.missing))
     if math.isfinite(missing):
-        rows = apply("Where", apply("Equal", rows, constant(missing)), constant(math.nan), rows)
+        unmarked = unmarked_features(model.schema)
+        markers = np.full(model.schema.n_features if unmarked else 1, missing)
+        markers[unmarked] = math.nan
+        rows = apply("Where", apply("Equal", rows, constant(markers)), constant(math.nan), rows)
     sums = apply("TreeEnsemble", rows, domain="ai.onnx.ml", **_ensemble(with_a_round(model)))
     if model.n_outputs == 1:
         sums = apply("Squeeze", sums, constant(np.array([1], np.int64)))

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from emberboost.errors import ExportError
-from emberboost.model.exchange import SetTest, float32_floor
+from emberboost.model.exchange import SetTest, float32_floor, unmarked_features
 from emberboost.model.fitted import Model
 
 _MAX_COPIES = 2**21
@@ -111,6 +111,7 @@ def _chains(model: Model, sets: dict[int, SetTest]) -> _Chains:
         bounds = np.tile(np.nextafter(float32_floor(nodes["threshold"]), np.float32(np.inf)), (3, 1))
         marker = np.float32(model.schema.missing)
         is_long = is_numeric & np.isfinite(marker) & ((marker < bounds[0]) != nodes["missing_left"])
+        is_long &= ~np.isin(nodes["feature"], unmarked_features(model.schema))
         bounds[1:, is_long] = [[marker], [np.nextafter(marker, np.float32(np.inf))]]
     bounds[:, is_long] = np.sort(bounds[:, is_long], axis=0)
     # No bound is above every value, but one is above none.
