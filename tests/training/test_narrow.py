@@ -60,7 +60,9 @@ def test_narrow_trees_agree_with_float64(name, kinds):
     assert all(kinds)
 
 
-@pytest.mark.parametrize("cause", ["few rows", "whole steps", "a huge label", "small labels", "light rows"])
+@pytest.mark.parametrize(
+    "cause", ["few rows", "whole steps", "a huge label", "small labels", "light rows", "a light segment"]
+)
 def test_all_bits_are_kept_where_they_matter(cause, kinds):
     n_rows = 30_000 if cause == "few rows" else 40_000
     (X, y), weight = mixed_rows(n_rows), np.ones(n_rows)
@@ -72,13 +74,18 @@ def test_all_bits_are_kept_where_they_matter(cause, kinds):
         y[n_rows // 2 :][:1000] *= 1e-5
     elif cause == "light rows":
         weight[:2000] = 1e-5
-    fit("regression", X, y, weight=weight, max_iter=1, learning_rate=1.0 if cause == "whole steps" else 0.1)
+    elif cause == "a light segment":
+        weight[:20] = 1e-5
+    given = {"whole steps": {"learning_rate": 1.0}, "a light segment": {"reg_lambda": 0.0}}.get(cause, {})
+    fit("regression", X, y, weight=weight, max_iter=1, **given)
     assert kinds == [False]
 
 
-def test_a_narrow_leaf_may_weigh_exactly_the_least_weight(kinds):
-    X = (np.arange(40_000) < 100)[:, None] * 1.0
-    given = {"y": X[:, 0] + np.arange(40_000) % 2, "max_iter": 1, "weight": np.full(40_000, 0.7)}
-    assert len(trees_of(fit("regression", X, **given, min_child_weight=70))[0]) == 3
-    assert len(trees_of(fit("regression", X, **given, min_child_weight=70.1))[0]) == 1
-    assert all(kinds)
+@pytest.mark.parametrize("weight", [None, 0.1])
+def test_a_leaf_among_many_rows_may_weigh_exactly_the_least_weight(weight, kinds):
+    X, least = (np.arange(40_000) < 100)[:, None] * 1.0, 100 * (weight or 1)
+    given = {"y": X[:, 0] + np.arange(40_000) % 2, "max_iter": 1}
+    given |= {"weight": np.where(X[:, 0], weight, 1.0)} if weight else {}
+    assert len(trees_of(fit("regression", X, **given, min_child_weight=least))[0]) == 3
+    assert len(trees_of(fit("regression", X, **given, min_child_weight=1.001 * least))[0]) == 1
+    assert kinds == [weight is None] * 2

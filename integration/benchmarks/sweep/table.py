@@ -81,7 +81,7 @@ def run(options):
     for title in titles:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             for (row, size), ratio in process.submit(sweep, title, options).result().items():
-                cells[row, title][size] = f"{ratio:.1f}"
+                cells[row, title][size] = f"{ratio:.{1 if ratio >= 0.1 else 2}f}"
     measuring.header("Feature", *titles)
     for row in [*CASES, *JOBS, COLD]:
         if any((row, title) in cells for title in titles):

@@ -1,5 +1,6 @@
 """The raw features of a worker's rows, kept until they are binned."""
 
+import os
 import shutil
 import tempfile
 import threading
@@ -93,8 +94,8 @@ class FeatureStore:
                     self._put(earlier, item)
 
     def _has_plenty_of_disk(self) -> bool:
-        with spilling(self._folder):
-            return shutil.disk_usage(self._folder or tempfile.gettempdir()).free >= _PLENTY
+        folder = self._folder or tempfile.gettempdir()
+        return os.access(folder, os.W_OK) and shutil.disk_usage(folder).free >= _PLENTY
 
     def _place(self, features: Features) -> Features | _Spilled:
         if on_gpu(features.values):

@@ -11,7 +11,7 @@ from emberboost.errors import DataError
 from emberboost.model import Forest, Model, Round
 from emberboost.training.dataset import Dataset
 from emberboost.training.fingerprint import fingerprint
-from emberboost.training.gradients import Gradients, is_forgiving
+from emberboost.training.gradients import Gradients
 from emberboost.training.grower import Grower
 from emberboost.training.metrics import metrics_for
 from emberboost.training.objective import objective_for
@@ -40,8 +40,10 @@ class Boosting:
         max_step = self._penalties.max_step
         self._grower = Grower(dataset, settings, objective.n_outputs, math.inf if objective.levels else max_step)
         self._refitter = Refitter(self._grower, objective, max_step) if objective.levels else None
+        # On the narrow scale, light rows that just reach a least weight would be rounded to below it.
+        is_exacting = bool(settings.min_child_weight) and objective.rows.has_weights()
         self._gradients = Gradients(
-            objective.n_outputs, dataset.train.stop, dataset.n_training, dataset.team, is_forgiving(settings)
+            objective.n_outputs, dataset.train.stop, dataset.n_training, dataset.team, None if is_exacting else settings
         )
         self._sampler = RowSampler(dataset, settings)
 

@@ -32,11 +32,14 @@ NO_WEIGHTS = np.empty(0)
 class Gradients:
     """`pairs` is (n_outputs, 2 * n_rows), and `trees` has the scales and units of each output's tree."""
 
-    def __init__(self, n_outputs: int, n_rows: int, n_everywhere: int, team: Team, may_narrow: bool = False) -> None:
+    def __init__(
+        self, n_outputs: int, n_rows: int, n_everywhere: int, team: Team, settings: Settings | None = None
+    ) -> None:
+        """Without `settings`, the scale is always wide."""
         self.pairs = team.device.xp.empty((n_outputs, 2 * n_rows), np.float32)
         self.trees = np.zeros(n_outputs, TREE)
         self._n_rows, self._n_everywhere, self._team = n_rows, n_everywhere, team
-        self._factors, self._may_narrow = [(1.0, 1.0)] * n_outputs, may_narrow and n_everywhere >= NARROW_ROWS
+        self._factors, self._settings = [(1.0, 1.0)] * n_outputs, settings
 
     def compute(self, sources: Sequence[Source], weights: np.ndarray) -> None:
         self._factors = [(1.0, 1.0)] * len(sources)
@@ -47,7 +50,7 @@ class Gradients:
             exponents = [(0, 0)] * len(sources)
         coarse = [(2.0 ** (_PEAK_BITS - g), 2.0 ** (_PEAK_BITS - h)) for g, h in exponents]
         totals, n = self._total(self._team.device.losses.scaled_magnitudes, coarse).tolist(), self._n_everywhere
-        narrow = self._narrow_shifts(coarse, totals) if self._may_narrow else None
+        narrow = self._narrow_shifts(coarse, totals)
         shifts = narrow or [[SUM_BITS - max(_PEAK_BITS, (own + n).bit_length()) for own in sums] for sums in totals]
         records = []
         for output, (sums, scales, factors) in enumerate(zip(totals, coarse, self._factors, strict=True)):
@@ -64,12 +67,18 @@ class Gradients:
 
     def _narrow_shifts(self, coarse: list[tuple[float, float]], totals: list[list[int]]) -> list[list[int]] | None:
         """The powers of two from the coarse scales to the narrow ones, if those suit every output."""
+        if (settings := self._settings) is None or not is_forgiving(settings) or self._n_everywhere < NARROW_ROWS:
+            return None
         shifts = [[_MEAN_BITS - (own // self._n_everywhere).bit_length() for own in sums] for sums in totals]
         if _PEAK_BITS + max(map(max, shifts)) >= NARROW_BITS:
             return None
-        limits = list(map(tuple, (_FAINT / np.ldexp(coarse, shifts)).tolist()))
-        n_faint = self._total(self._team.device.losses.count_faint, limits)
-        return shifts if n_faint.max() <= _MOST_FAINT * self._n_everywhere else None
+        limits, count = (_FAINT / np.ldexp(coarse, shifts)).tolist(), self._team.device.losses.count_faint
+        if self._total(count, list(map(tuple, limits))).max() > _MOST_FAINT * self._n_everywhere:
+            return None
+        # The default penalty keeps a few rows of faint hessian from making a step of their own. A set one may not.
+        if settings.reg_lambda is not None and self._total(count, [(0.0, h) for _, h in limits]).any():
+            return None
+        return shifts
 
     def _total(self, measure: Callable[..., Any], by_output: list[Any]) -> np.ndarray:
         spans, least = self._team.row_threads.spans, 2**18 // len(by_output)

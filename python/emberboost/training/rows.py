@@ -12,7 +12,7 @@ from emberboost.training.team import joint_property
 
 
 class RowSet:
-    """Its joint properties and `mean` talk to the other workers, so all must use them together."""
+    """Its joint properties and methods talk to the other workers, so all must use them together."""
 
     def __init__(self, dataset: Dataset, name: str, settings: Settings, described: Columns) -> None:
         self.dataset, self.team, self.described = dataset, dataset.team, described
@@ -29,6 +29,10 @@ class RowSet:
         self.total_weight = float(self.team.count(self.n_rows)) if self.weight is None else self.team.sum(self.weight)
         if self.total_weight == 0:
             raise ParameterError(f"{settings.spelled('class_weight')} is 0 for every class: give some a weight.")
+
+    def has_weights(self) -> bool:
+        """Whether any row on any worker has a weight other than 1."""
+        return self.weight is not None and self.team.count(int(np.count_nonzero(self.weight != 1))) > 0
 
     def mean(self, values: np.ndarray) -> float:
         return self.team.sum(values if self.weight is None else values * self.weight) / self.total_weight
