@@ -42,7 +42,7 @@ TREE = np.dtype(
         ("noise", "f8"),  # The gain that a split of pure noise can expect.
         ("min_h", "i8"),
         ("min_rows", "i8"),  # 0 unless histograms count rows.
-        ("is_narrow", "i8"),  # Whether every row's integers are below 2**NARROW_BITS.
+        ("is_narrow", "i8"),  # Whether every row's integers are below 2**NARROW_BITS. A round's trees agree.
     ]
 )
 

@@ -48,7 +48,7 @@ class Pool:
 
     def n_parts(self, work: float, least: float) -> int:
         """Into how many parts to cut `work`, so that each is at least `least` and worth a hand-over."""
-        return max(1, min(self.n_threads, int(work / least)))
+        return 1 if work < 2 * least else min(self.n_threads, int(work / least))
 
     def map(self, function: Callable[[T], R], items: Iterable[T], alone: bool = False) -> list[R]:
         """The results in order. After a failure no further item starts, and the earliest item's error is raised.
@@ -56,9 +56,9 @@ class Pool:
         Work that is too small to repay a hand-over is done `alone`.
         """
         tasks = list(items)
+        if len(tasks) < 2 or self.n_threads < 2 or alone:
+            return list(map(function, tasks))
         n_others = min(self.n_threads, len(tasks)) - 1
-        if n_others < 1 or alone:
-            return [function(task) for task in tasks]
         while len(self._threads) < n_others:
             self._threads.append(threading.Thread(target=self._serve, name="emberboost-compute", daemon=True))
             self._threads[-1].start()
@@ -88,7 +88,8 @@ class Pool:
 
     def spans(self, function: Callable[[slice], R], length: int, least: int = 2**16) -> list[R]:
         """Call `function` on equal slices of `range(length)`, one per thread, each at least `least` long."""
-        n = self.n_parts(length, least)
+        if (n := self.n_parts(length, least)) == 1:
+            return [function(slice(0, length))]
         return self.map(function, [slice(length * part // n, length * (part + 1) // n) for part in range(n)])
 
     def _serve(self) -> None:

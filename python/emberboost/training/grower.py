@@ -104,7 +104,8 @@ class Grower:
             if len(candidates) == 1
             else np.concatenate([own.view(np.uint8) for own in candidates]).view(SPLIT)
         )
-        bookkeeping.keep_best(found, self._dataset.originals)
+        if len(found) > 1:
+            bookkeeping.keep_best(found, self._dataset.originals)
         if comm.n_workers > 1:
             found = np.array(comm.allgather(found[0].view(np.uint8))).view(SPLIT)
             bookkeeping.keep_best(found, self._dataset.originals)

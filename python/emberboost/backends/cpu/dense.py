@@ -43,7 +43,9 @@ class DenseHistograms:
             self._wanted = (
                 self._bins.bytes_wanted(allowed.by_tree) if allowed.by_tree.size and len(self._bins.blocks) else None
             )
-            gradients = placement.arrays[2]
+            self._entry = histograms.entry_for(self._counted, bool(trees[0]["is_narrow"]))
+            share = _PAGED_BYTES / max(_PAGED_BYTES, self._bins.paged_row_bytes)
+            gradients, self._n_together = placement.arrays[2], math.ceil(share * placement.n_sampled)
             if placement.takes_all and not self._counted and roots.suits(self._bins, gradients.shape[1] // 2, trees):
                 self._build(jobs, nodes, trees, n_rows, with_bytes=False)
                 self._roots.add(trees, gradients, allowed.by_tree, nodes["slot"][: len(trees)].copy())
@@ -92,17 +94,15 @@ class DenseHistograms:
             n_rows * bins.dense_row_cost + len(jobs) * bins.n_dense_bins / 2, WORTH_A_THREAD
         )
         tasks = self._placement.divide(jobs, nodes, n_parts, self._n_slots)
-        entry = histograms.entry_for(self._counted, bool(trees["is_narrow"].all()))
-        n_together = math.ceil(self._placement.n_sampled * _PAGED_BYTES / max(_PAGED_BYTES, bins.paged_row_bytes))
 
         def build_part(part: int) -> None:
-            shared = tasks[part], nodes, trees, *self._placement.arrays, self._counted, pool, n_together
+            shared = tasks[part], nodes, trees, *self._placement.arrays, self._counted, pool, self._n_together
             if len(bins.short_offsets):
                 pool[tasks[part][:, 1]] = 0
                 histograms.build_shorts(*shared, bins.short_rows, bins.short_offsets)
             if with_bytes:
                 histograms.build_bytes(
-                    *shared, bins.codes, bins.blocks, bins.packed, self._wanted, entry, self._by_code[part]
+                    *shared, bins.codes, bins.blocks, bins.packed, self._wanted, self._entry, self._by_code[part]
                 )
 
         self._threads.map(build_part, range(n_parts))

@@ -205,12 +205,12 @@ def _unpack(
     for p in range(len(packed) - 1, -1, -1):
         size, run = packed[p]["size"], packed[p]["stride"] * n_words
         sums, out = by_code[BYTE_ENTRIES * n_words * packed[p]["byte"] :], histogram[packed[p]["offset"] * n_lanes :]
+        if is_first and not is_narrow and run == n_lanes:
+            for i in range(size * n_lanes):
+                out[i], sums[i] = sums[i], 0
+            continue
         for i in range(size * n_lanes if is_first else 0):
             out[i] = 0
-        if not is_narrow and run == n_lanes:
-            for i in range(size * n_lanes):
-                out[i], sums[i] = out[i] + sums[i], 0
-            continue
         for found in range(size if run == n_words else 0):
             _add_entry(sums, found * n_words, is_narrow, n_lanes, out, found * n_lanes)
             for word in range(n_words):

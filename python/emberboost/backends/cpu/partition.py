@@ -101,15 +101,26 @@ def partition(
 
 
 @kernel
-def count_rows(chosen: np.ndarray, ranges: np.ndarray, n_shards: int, counts: np.ndarray) -> int:
-    """Write the rows of some nodes in the first shards. Returns about the nanoseconds that partitioning them takes."""
-    cost = 0
-    for i in range(len(chosen)):
-        counts[i] = 0
-        for shard in range(n_shards):
-            n = ranges[chosen[i], shard, 1] - ranges[chosen[i], shard, 0]
-            counts[i], cost = counts[i] + n, cost + 100 + (2 * n if n < _THIN else n)
-    return cost
+def cost(parents: np.ndarray, ranges: np.ndarray) -> int:
+    """About the nanoseconds that `partition` takes."""
+    total = 0
+    for p in range(len(parents)):
+        for shard in range(ranges.shape[1]):
+            n = ranges[parents[p], shard, 1] - ranges[parents[p], shard, 0]
+            total += 100 + (2 * n if n < _THIN else n)
+    return total
+
+
+@kernel
+def count_children(
+    parents: np.ndarray, nodes: np.ndarray, ranges: np.ndarray, n_shards: int, counts: np.ndarray
+) -> None:
+    for p in range(len(counts)):
+        for side in range(2):
+            child, count = nodes[parents[p]]["left"] + side, 0
+            for shard in range(n_shards):
+                count += ranges[child, shard, 1] - ranges[child, shard, 0]
+            counts[p, side] = count
 
 
 @kernel

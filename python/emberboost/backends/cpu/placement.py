@@ -91,8 +91,7 @@ class Placement:
         sparse = bins.sparse.columns if self._has_sparse else None
         n_parts = 1
         if len(self._shards) > 1 and self._threads.n_threads > 1:
-            cost = partition.count_rows(parents, self._ranges, len(self._shards), np.empty_like(parents))
-            n_parts = self._threads.n_parts(cost, WORTH_A_THREAD)
+            n_parts = self._threads.n_parts(partition.cost(parents, self._ranges), WORTH_A_THREAD)
 
         def partition_part(part: int) -> None:
             shards = np.arange(part, len(self._shards), n_parts)
@@ -100,10 +99,9 @@ class Placement:
             partition.partition(*shared, bins.byte_columns, shorts, sparse, self._spans, self._marks[part])
 
         self._threads.map(partition_part, range(n_parts))
-        first = int(nodes[parents[0]]["left"])  # A wave's children are numbered in a row.
-        children = np.arange(first, first + 2 * len(parents) * self._is_alone)
-        partition.count_rows(children, self._ranges, self.n_sampled, counts := np.empty_like(children))
-        return counts.reshape(-1, 2)
+        counts = np.empty((len(parents) if self._is_alone else 0, 2), np.int64)
+        partition.count_children(parents, nodes, self._ranges, self.n_sampled, counts)
+        return counts
 
     def add_leaves(
         self, nodes: np.ndarray, trees: np.ndarray, values: np.ndarray, margins: np.ndarray, sampled_only: bool

@@ -21,7 +21,7 @@ _LEAST_VALUES = 2**22  # For all trees together. Fewer would not repay compiling
 
 def suits(bins: Bins, n_rows: int, trees: np.ndarray) -> bool:
     """Features with few bins are better off sharing a byte, and paged ones are read by row alone."""
-    if len(trees) < 2 or not trees["is_narrow"].all() or bins.is_paged:
+    if len(trees) < 2 or not trees[0]["is_narrow"] or bins.is_paged:
         return False
     sizes = bins.features["size"][bins.by_store[BYTE]]
     return n_rows >= _TILE and n_rows * len(trees) * len(sizes) >= _LEAST_VALUES and sizes.mean() >= 64

@@ -9,7 +9,7 @@ from emberboost.backends.records import Sharing
 from emberboost.data.pages import aligned
 
 # The least work, in about nanoseconds, that repays handing it to another thread.
-WORTH_A_THREAD = 60_000
+WORTH_A_THREAD = 120_000
 
 
 def candidate_buffer(features: np.ndarray) -> np.ndarray:

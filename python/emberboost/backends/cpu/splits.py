@@ -111,6 +111,7 @@ def _search_node(
 ) -> None:
     left_g, left_h, left_n, names = left[0], left[1], left[2], left[3]
     n, sign, is_due, sums = u64(0), 0, False, left[5]
+    n_rows = node["h"] * tree["unit_h"] / tree["row_h"]
     for f in range(len(features) + 1):
         if f == len(features) or is_due or signs[f] != sign:
             score_run(left, i64(n), node, tree, sign, n_lanes, split)
@@ -121,7 +122,7 @@ def _search_node(
             continue
         own, n_bins = histogram[features[f]["offset"] * n_lanes :], i64(features[f]["n_bins"])
         has_missing = features[f]["size"] > n_bins and own[n_bins * n_lanes + 1] > 0
-        is_screened = n_bins >= _SCREENED
+        is_screened = _SCREENED <= n_bins < 2 * n_rows  # Fewer rows leave few bins to score in any case.
         n_sums = _run_up(own, n_bins, n_lanes, sums) if is_screened else 0
         for missing_left in range(1 + has_missing):
             g, h, rows = 0, 0, 0
