@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from emberboost.backends.cpu import dense, histograms, roots
+from emberboost.backends.cpu import dense, roots
 from emberboost.training import gradients
+from emberboost.training.grower import Grower
 from tests.training.fitting import fit, mixed_rows, scattered
 from tests.training.naive import Naive
 from tests.training.problems import assert_same, problem, trees_of, weights_for
@@ -25,6 +26,18 @@ def kinds(monkeypatch):
     return seen
 
 
+def fit_with_whole_words(given, monkeypatch):
+    """On the narrow scale still, but by the kernels of the wide one."""
+
+    def grow(self, trees, keys, grow=Grower.grow):
+        trees["is_narrow"] = 0
+        return grow(self, trees, keys)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Grower, "grow", grow)
+        return fit(**given)
+
+
 @pytest.mark.parametrize(
     ("name", "options"),
     [
@@ -40,14 +53,31 @@ def test_half_words_give_the_sums_of_whole_ones_in_any_layout(name, options, kin
     given["X"][:, 6] = given["X"][:, 6] > 3  # Nearly all rows are in one bin.
     # The heavy rows come first, so that a run of rows has far more than its share of the load.
     given["weight"] = np.sort(weights_for(given))[::-1] + 1
-    with monkeypatch.context() as wide:
-        wide.setattr(roots, "suits", lambda *_: False)
-        wide.setattr(dense.histograms, "entry_for", lambda counted, _, own=histograms.entry_for: own(counted, False))
-        expected = fit(**given)
+    expected = fit_with_whole_words(given, monkeypatch)
     monkeypatch.setattr(roots, "_LEAST_VALUES", 0)
     assert_same(fit(**given, threads=3), expected)
     assert_same(fit(**given, shares=scattered(N_ROWS, 3), sparse=True), expected)
     assert all(kinds)
+
+
+@pytest.mark.parametrize("n_rows", [5_000, 40_000])
+@pytest.mark.parametrize(
+    ("n_features", "options"),
+    [(8, {}), (19, {"colsample_by_tree": 0.6}), (28, {"min_samples_leaf": 5}), (61, {"subsample": 0.8})],
+)
+def test_the_size_of_the_cache_leaves_the_model_alone(n_rows, n_features, options, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_features))
+    X[:, :3] = np.rint(X[:, :3])
+    given, passes, passes_for = {"y": X.sum(axis=1), "max_iter": 2, **options}, [], dense.histograms.passes_for
+    monkeypatch.setattr(dense.histograms, "passes_for", lambda *own: passes.append(passes_for(*own)) or passes[-1])
+    monkeypatch.setattr(dense, "l1_bytes", lambda: 2**30)
+    expected = fit("regression", X, **given)
+    assert not np.any(passes)
+    for size in (2**10, 2**15):
+        monkeypatch.setattr(dense, "l1_bytes", lambda size=size: size)
+        assert_same(fit("regression", X, **given), expected)
+    assert np.any(passes) or n_features == 8
 
 
 @pytest.mark.parametrize("name", ["squared_error", "binary", "multiclass"])

@@ -26,7 +26,10 @@ class Placement(Protocol):
     def reserve(self, n_nodes: int) -> None: ...
 
     def plant(self, trees: np.ndarray) -> np.ndarray:
-        """Give all rows to each tree's root, node 0 onwards, and return this worker's sums of (g, h, rows) for each."""
+        """Give all rows to each tree's root, node 0 onwards, and return this worker's sums of (g, h, rows) for each.
+
+        From here on, those trees' gradients are the back end's own, to overwrite.
+        """
 
     def partition(self, parents: np.ndarray, nodes: np.ndarray, found: np.ndarray) -> np.ndarray:
         """Send the rows of `parents` to their children. Returns the sampled rows in each child, or an empty array if

@@ -16,11 +16,13 @@ from emberboost.errors import ResourceError
 _ZEROS = bytes(2**16)
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.int64, make: Callable[..., Any] = np.zeros) -> np.ndarray:
-    """An array that starts on a cache line."""
+def aligned(
+    shape: tuple[int, ...], dtype: DTypeLike = np.int64, make: Callable[..., Any] = np.zeros, to: int = 64
+) -> np.ndarray:
+    """An array whose address is a multiple of `to`: unless told, it starts on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    block = make(size + 64, np.uint8)
-    skip = -block.ctypes.data % 64
+    block = make(size + to, np.uint8)
+    skip = -block.ctypes.data % to
     return block[skip : skip + size].view(dtype).reshape(shape)
 
 

@@ -1,10 +1,10 @@
 """Instructions that Numba has no word for. They are plain LLVM, so they compile for any CPU.
 
 An `index` counts elements from the start of a contiguous array, whatever its shape, and is not checked.
+Numba's platforms are all little-endian.
 """
 
 import struct
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -22,9 +22,9 @@ u64: Callable[[Any], Any] = np.uint64
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), pointee.as_pointer())
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, pointee: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
 
 @intrinsic
@@ -33,7 +33,7 @@ def add_lanes(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = ir.Constant(ir.VectorType(_INT64, len(lanes)), None)
-        address = _address(context, builder, signature, arguments, vector.type)
+        address = _address(context, builder, array, arguments[0], arguments[1], vector.type)
         for lane in range(len(lanes)):
             vector = builder.insert_element(vector, builder.extract_value(arguments[2], lane), _INT32(lane))
         builder.store(builder.add(builder.load(address, align=8), vector), address, align=8)
@@ -58,7 +58,7 @@ def read_lanes(_: Any, array: Any, index: Any, like: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = builder.load(
-            _address(context, builder, signature, arguments, ir.VectorType(_INT64, len(like))), align=8
+            _address(context, builder, array, arguments[0], arguments[1], ir.VectorType(_INT64, len(like))), align=1
         )
         lanes = [builder.extract_element(vector, _INT32(lane)) for lane in range(len(like))]
         return context.make_tuple(builder, signature.return_type, lanes)
@@ -71,12 +71,32 @@ def four_bytes(_: Any, array: Any, index: Any) -> Any:
     """Four neighbouring uint8 from one load, which leaves the CPU room for more loads in flight."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = builder.zext(builder.load(_address(context, builder, signature, arguments, _INT32), align=1), _INT64)
-        shifts = (0, 8, 16, 24) if sys.byteorder == "little" else (24, 16, 8, 0)
-        parts = [builder.and_(builder.lshr(word, _INT64(shift)), _INT64(255)) for shift in shifts]
+        word = builder.zext(
+            builder.load(_address(context, builder, array, arguments[0], arguments[1], _INT32), align=1), _INT64
+        )
+        parts = [builder.and_(builder.lshr(word, _INT64(shift)), _INT64(255)) for shift in (0, 8, 16, 24)]
         return context.make_tuple(builder, signature.return_type, parts)
 
     return types.UniTuple(types.int64, 4)(array, types.int64), generate
+
+
+@intrinsic
+def copy_shuffled(_: Any, target: Any, starts: Any, source: Any, index: Any, order: Any) -> Any:
+    """Copy eight uint32 to each of some `starts`. The octal digits of `order` say which goes where, from the lowest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind, shuffled = ir.VectorType(_INT32, 8), ir.VectorType(_INT32, 8)(None)
+        values = builder.load(_address(context, builder, source, arguments[2], arguments[3], kind), align=4)
+        digits = builder.insert_element(shuffled, builder.trunc(arguments[4], _INT32), _INT32(0))
+        digits = builder.lshr(builder.shuffle_vector(digits, digits, kind(None)), kind(list(range(0, 24, 3))))
+        lanes = builder.and_(digits, kind([7] * 8))
+        for lane in map(_INT32, range(8)):
+            value = builder.extract_element(values, builder.extract_element(lanes, lane))
+            shuffled = builder.insert_element(shuffled, value, lane)
+        for start in (builder.extract_value(arguments[1], i) for i in range(len(starts))):
+            builder.store(shuffled, _address(context, builder, target, arguments[0], start, kind), align=4)
+
+    return types.void(target, types.UniTuple(types.int64, len(starts)), source, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -102,12 +122,30 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading an element into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, ir.IntType(8))
+        address = _address(context, builder, array, arguments[0], arguments[1], ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])  # For reading, into L2, as data.
 
     return types.void(array, types.int64), generate
+
+
+@intrinsic
+def interleave_loops(_: Any) -> Any:
+    """Have each of the function's loops above this call work on four vectors at once.
+
+    A long chain of arithmetic, such as `exp`, leaves most of the CPU idle unless other chains are mixed in with it.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        hint = builder.module.add_metadata(["llvm.loop.interleave.count", _INT32(4)])
+        loop = builder.module.add_metadata([builder.function.name])
+        loop.operands = (loop, hint)  # LLVM knows a loop's record by its naming itself first.
+        for block in builder.function.blocks:  # Which branch closes a loop is settled only when blocks are merged.
+            if block.is_terminated and block.terminator.opname == "br":
+                block.terminator.set_metadata("llvm.loop", loop)
+
+    return types.void(), generate
 
 
 def to_bits(value: float) -> int:

@@ -8,12 +8,20 @@ import numpy as np
 from emberboost.backends.cpu import histograms, roots, set_splits, splits
 from emberboost.backends.cpu.bins import BLOCK_BYTES, Bins
 from emberboost.backends.cpu.placement import Placement
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD, candidate_buffer, even_spans, worker_shares
+from emberboost.backends.cpu.scratch import (
+    WORTH_A_THREAD,
+    candidate_buffer,
+    even_spans,
+    l1_buffers,
+    l1_bytes,
+    worker_shares,
+)
 from emberboost.backends.records import MAX_SET, SPLIT, Allowed, Sharing
 from emberboost.data.pages import aligned
 from emberboost.jit import Pool
 
 _PAGED_BYTES = 2**26  # Of bins on disk that all of a wave's nodes read before any reads the next.
+_STRETCH_ROWS = 2**13  # Of a node, which repay moving their sums to its histogram.
 
 
 class DenseHistograms:
@@ -24,9 +32,8 @@ class DenseHistograms:
         self._counted, self._n_slots, n_lanes = sharing.counted, sharing.n_slots, 2 + len(sharing.counted)
         n_spare = threads.n_threads * (roots.N_TOGETHER if sharing.n_trees > 1 else 1)
         self._pool = aligned((sharing.n_slots + n_spare, -(-bins.n_dense_bins * n_lanes // 8) * 8), make=np.empty)
-        self._by_code = [
-            aligned((BLOCK_BYTES * histograms.BYTE_ENTRIES * 2 * (n_lanes - 1),)) for _ in range(threads.n_threads)
-        ]
+        n_sums = BLOCK_BYTES * histograms.BYTE_ENTRIES * 2 * (n_lanes - 1)
+        self._scratch = [l1_buffers(n_sums, histograms.TILE_SIZE) for _ in range(threads.n_threads)]
         self._left = [candidate_buffer(bins.features) for _ in range(threads.n_threads)]
         self._set_room = MAX_SET + int(bins.features["n_bins"][: bins.n_dense].max(initial=0))
         self._has_sets = bool(bins.features["is_categorical"].any())
@@ -44,8 +51,8 @@ class DenseHistograms:
                 self._bins.bytes_wanted(allowed.by_tree) if allowed.by_tree.size and len(self._bins.blocks) else None
             )
             self._entry = histograms.entry_for(self._counted, bool(trees[0]["is_narrow"]))
-            share = _PAGED_BYTES / max(_PAGED_BYTES, self._bins.paged_row_bytes)
-            gradients, self._n_together = placement.arrays[2], math.ceil(share * placement.n_sampled)
+            self._n_passes = histograms.passes_for(self._bins, self._entry, l1_bytes())
+            gradients = placement.arrays[2]
             if placement.takes_all and not self._counted and roots.suits(self._bins, gradients.shape[1] // 2, trees):
                 self._build(jobs, nodes, trees, n_rows, with_bytes=False)
                 self._roots.add(trees, gradients, allowed.by_tree, nodes["slot"][: len(trees)].copy())
@@ -94,21 +101,36 @@ class DenseHistograms:
             n_rows * bins.dense_row_cost + len(jobs) * bins.n_dense_bins / 2, WORTH_A_THREAD
         )
         tasks = self._placement.divide(jobs, nodes, n_parts, self._n_slots)
+        n_together = self._shards_together(n_rows / len(jobs))
 
         def build_part(part: int) -> None:
-            shared = tasks[part], nodes, trees, *self._placement.arrays, self._counted, pool, self._n_together
+            shared = tasks[part], nodes, trees, *self._placement.arrays, self._counted, pool, n_together
             if len(bins.short_offsets):
                 pool[tasks[part][:, 1]] = 0
                 histograms.build_shorts(*shared, bins.short_rows, bins.short_offsets)
             if with_bytes:
                 histograms.build_bytes(
-                    *shared, bins.codes, bins.blocks, bins.packed, self._wanted, self._entry, self._by_code[part]
+                    *shared,
+                    bins.codes,
+                    bins.blocks,
+                    bins.packed,
+                    self._wanted,
+                    self._entry,
+                    self._n_passes,
+                    *self._scratch[part],
                 )
 
         self._threads.map(build_part, range(n_parts))
         for own in tasks[1:]:
             if len(own) and own[0, 1] >= self._n_slots:
                 pool[nodes["slot"][own[0, 0]]] += pool[own[0, 1]]
+
+    def _shards_together(self, rows_a_node: float) -> int:
+        """Nodes share lines of the cache and pages of the disk, so all read a few shards before any reads the next."""
+        n_shards = self._placement.n_sampled
+        n_cached = max(2, math.ceil(n_shards * _STRETCH_ROWS / max(1, rows_a_node)))
+        n_paged = math.ceil(n_shards * _PAGED_BYTES / max(_PAGED_BYTES, self._bins.paged_row_bytes))
+        return min(n_cached if n_cached <= 4 else n_shards, n_paged)
 
     def _search_parts(self, n_parts: int) -> list[tuple[int, int, np.ndarray, np.ndarray]]:
         if n_parts not in self._searches:

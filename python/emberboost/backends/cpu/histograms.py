@@ -3,62 +3,37 @@
 A *task* is (node, slot, first shard, shard to stop before): those rows of the node go into that slot of `pool`.
 `counted` is `(1,)` if histograms have a lane for rows, and else `()`; its length is known when a kernel is compiled.
 
-An update costs one store whatever its width, but only while the entries stay in L1. So where a tree's integers are
-*narrow*, the gradient and the hessian are added as the two halves of one word, and moved to the histogram before either
-half can overflow: the *load* is a bound on both. `entry` is a tuple as long as the words that a row adds to.
+An update costs one store whatever its width, but only while the entries stay in L1. So narrow trees add words,
+and a block whose sums would still crowd L1 is summed in passes: the one that gathers the rows copies their last bytes
+to a *tile*, and each later pass adds eight of those. `entry` is a tuple as long as the int64 that a row adds to.
 """
 
 import numpy as np
 
-from emberboost.backends.cpu.bins import BLOCK_BYTES
-from emberboost.backends.records import NARROW_BITS
-from emberboost.jit import add_lanes, four_bytes, i64, inline, kernel, leading, prefetch, u32, u64
+from emberboost.backends.cpu.bins import BLOCK_BYTES, Bins
+from emberboost.backends.cpu.words import FULL_LOAD, Scales, halves, load_of, quantised, scales_of, word_at
+from emberboost.jit import add_lanes, four_bytes, i64, inline, kernel, leading, prefetch, read_lanes, u32, u64
 
 _AHEAD = 40
 # Entries for a byte's 256 codes. Were it 256, every feature's commonest bin would fall in the same cache set.
 BYTE_ENTRIES = 260
-FULL_LOAD = 2**31 - 2**NARROW_BITS
+_TILE_ROWS = 2048
+_TILE_PITCH = _TILE_ROWS + 40
+_MOST_PASSES = 3
+_TILE_LANES = _MOST_PASSES * _TILE_PITCH  # In a tile, the rows' lanes follow their bytes for each pass.
+TILE_SIZE = _TILE_LANES + 4 * _TILE_ROWS
 
 
 def entry_for(counted: tuple[int, ...], is_narrow: bool) -> tuple[int, ...]:
-    """Three words are padded to four, which make one aligned vector. Nothing reads the fourth."""
+    """Three int64 are padded to four, which make one aligned vector. Nothing reads the fourth."""
     return (0,) * (1 + len(counted)) * (1 if is_narrow else 2)
 
 
-@inline
-def quantised(gradients: np.ndarray, row: int, scales: tuple[np.float32, np.float32]) -> tuple[int, int]:
-    """Every row has some hessian, so a bin is empty exactly when its hessian is 0."""
-    return i64(gradients[2 * row] * scales[0]), max(i64(gradients[2 * row + 1] * scales[1]), 1)
-
-
-@inline
-def joined(g: int, h: int) -> int:
-    return (g << 32) + h
-
-
-@inline
-def load_of(g: int, h: int) -> int:
-    """No less than either magnitude."""
-    return abs(g) | h
-
-
-@inline
-def halves(word: int) -> tuple[int, int]:
-    return word >> 32, word & 0xFFFFFFFF
-
-
-@kernel
-def plant_rows(
-    order: np.ndarray, n_chosen: int, gradients: np.ndarray, scales: tuple[np.float32, np.float32], rows: np.ndarray
-) -> tuple[int, int]:
-    """Copy some of a round's rows to a root, and sum the first `n_chosen` of them."""
-    for i in range(len(order)):
-        rows[i] = order[i]
-    g, h = 0, 0
-    for i in range(min(n_chosen, len(order))):
-        row_g, row_h = quantised(gradients, order[i], scales)
-        g, h = g + row_g, h + row_h
-    return g, h
+def passes_for(bins: Bins, entry: tuple[int, ...], l1_bytes: int) -> np.ndarray:
+    """For each block, the passes after the first. Features with few bins need none, however many they are."""
+    sizes = np.add.reduceat(bins.packed["size"], bins.blocks["first"]) * 8 * len(entry)
+    n_wanted = np.ceil(bins.blocks["width"] * (1 - 0.8 * l1_bytes / sizes) / 8) * (sizes > 1.5 * l1_bytes)
+    return np.minimum(n_wanted.astype(np.int64), np.minimum(bins.blocks["width"] >> 3, _MOST_PASSES))
 
 
 @kernel
@@ -109,83 +84,110 @@ def build_bytes(
     gradients: np.ndarray,  # (n_outputs, 2 * n_rows)
     counted: tuple[int, ...],
     pool: np.ndarray,
-    n_together: int,  # Shards whose bins stay in memory.
+    n_together: int,  # Shards that all tasks read before any goes on.
     codes: np.ndarray,
     blocks: np.ndarray,
     packed: np.ndarray,
     wanted: np.ndarray | None,  # (n_trees, n_blocks): a bit for each byte to sum. None if all are.
     entry: tuple[int, ...],
+    n_passes: np.ndarray,  # By block, after the first.
     by_code: np.ndarray,  # Zeroed scratch: BYTE_ENTRIES for each byte of a block. It is left zeroed.
+    tile: np.ndarray,
 ) -> None:
     is_narrow = len(entry) == 1 + len(counted)
-    for index in range(len(tasks) * -(-ranges.shape[1] // n_together)):
-        node, slot, first, stop, is_new = _stretch(tasks, index, n_together)
+    for index in range(-(-ranges.shape[1] // n_together) * len(blocks) * len(tasks)):
+        group, b = divmod(index // len(tasks), len(blocks))
+        node, slot, first, stop, is_first = _stretch(tasks[index % len(tasks)], group, n_together)
+        if first >= stop:
+            continue
         tree = trees[nodes[node]["tree"]]
-        pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"])
-        for b in range(len(blocks) if first < stop else 0):
-            block, shape = codes[blocks[b]["start"] :], (u32(blocks[b]["width"]), u32(blocks[b]["pitch"]))
-            members = packed[blocks[b]["first"] : blocks[b]["stop"]]
-            bits = -1 if wanted is None else wanted[nodes[node]["tree"], b]
-            shard, n_done, is_first = first if bits else stop, 0, is_new
-            while shard < stop or is_first:
-                load = 0
-                while shard < stop and load < FULL_LOAD:
-                    own = rows[ranges[node, shard, 0] + n_done : ranges[node, shard, 1]]
-                    n, load = _add_rows(own, pairs, scales, block, shape, bits, entry, is_narrow, load, by_code)
-                    shard, n_done = (shard + 1, 0) if n == len(own) else (shard, n_done + n)
-                _unpack(by_code, members, len(entry), is_narrow, 2 + len(counted), is_first, pool[slot])
-                is_first = False
+        pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"], is_narrow)
+        block, members = codes[blocks[b]["start"] :], packed[blocks[b]["first"] : blocks[b]["stop"]]
+        bits = -1 if wanted is None else wanted[nodes[node]["tree"], b]
+        shape = u32(blocks[b]["width"]), u32(blocks[b]["pitch"]), n_passes[b], bits
+        shard, n_done = first if bits else stop, 0
+        while shard < stop or is_first:
+            load = 0
+            while shard < stop and load < FULL_LOAD:
+                own = rows[ranges[node, shard, 0] + n_done : ranges[node, shard, 1]]
+                n, load = _add_rows(own, n_done == 0, pairs, scales, block, shape, entry, load, by_code, tile)
+                _add_tile(tile, n, shape, entry, by_code)
+                shard, n_done = (shard + 1, 0) if n == len(own) else (shard, n_done + n)
+            _unpack(by_code, members, len(entry), is_narrow, 2 + len(counted), is_first, pool[slot])
+            is_first = False
 
 
 @inline
-def _stretch(tasks: np.ndarray, index: int, n_together: int) -> tuple[int, int, int, int, bool]:
-    """A task cut down to some shards, and whether those are its first. All tasks read them before any goes on."""
-    task, first = tasks[index % len(tasks)], index // len(tasks) * n_together
+def _stretch(task: np.ndarray, group: int, n_together: int) -> tuple[int, int, int, int, bool]:
+    """A task cut down to a group of shards, and whether those are its first."""
+    first = group * n_together
     return task[0], task[1], max(task[2], first), min(task[3], first + n_together), task[2] >= first
 
 
 @inline
 def _add_rows(
     own: np.ndarray,
+    is_start: bool,
     pairs: np.ndarray,
-    scales: tuple[np.float32, np.float32],
+    scales: Scales,
     block: np.ndarray,
-    shape: tuple[int, int],
-    bits: int,
+    shape: tuple[int, int, int, int],  # The block's width, pitch, later passes and wanted bits.
     entry: tuple[int, ...],
-    is_narrow: bool,
     load: int,
     by_code: np.ndarray,
+    tile: np.ndarray,
 ) -> tuple[int, int]:
-    """Returns how many of the rows were added before the load was full, and the load."""
-    width, pitch = shape
+    """The first pass. Returns how many of the rows it took before the tile or the load was full, and the load."""
+    width, pitch, n_passes, bits = shape
     n_ahead = _AHEAD if width > 16 else 3 * _AHEAD  # A short row takes less time.
-    for i in range(min(n_ahead, len(own))):
+    for i in range(min(n_ahead, len(own)) if is_start else 0):
         prefetch(block, own[i] * pitch)
         prefetch(pairs, 2 * own[i])
-    for i in range(len(own)):
+    n, n_bytes = min(len(own), _TILE_ROWS), width - 8 * n_passes
+    for i in range(n):
         ahead = own[u64(min(i + n_ahead, len(own) - 1))]
         prefetch(block, ahead * pitch)
         prefetch(block, i64(ahead * pitch) + width - 1)
         prefetch(pairs, 2 * ahead)
-        g, h = quantised(pairs, own[i], scales)
-        lanes, at = leading((joined(g, h), 1, 1, 1) if is_narrow else (g, h, 1, 1), entry), own[i] * pitch
-        for word in range(BLOCK_BYTES // 4):  # Of a fixed length, so that it is unrolled.
-            if word == width >> 2:
+        at, word, (g, h) = i64(own[i] * pitch), word_at(pairs, own[i]), quantised(pairs, own[i], scales)
+        lanes = leading((word, 1, 1, 1) if scales[2] else (g, h, 1, 1), entry)
+        if n_passes:
+            for k in range(len(entry)):
+                tile[_TILE_LANES + i * len(entry) + k] = lanes[k]
+            for later in range(_MOST_PASSES):  # These loops are of fixed lengths, so that they are unrolled.
+                if later == n_passes:
+                    break
+                tile[later * _TILE_PITCH + i] = read_lanes(block, at + n_bytes + 8 * later, (0,))[0]
+        for four in range(BLOCK_BYTES // 4):
+            if four == n_bytes >> 2:
                 break
-            found, first = four_bytes(block, i64(at) + 4 * word), 4 * BYTE_ENTRIES * word
+            found, first = four_bytes(block, at + 4 * four), 4 * BYTE_ENTRIES * four
             for k in range(4):
-                if bits >> (4 * word + k) & 1:
+                if bits >> (4 * four + k) & 1:
                     add_lanes(by_code, (first + k * BYTE_ENTRIES + found[k]) * len(entry), lanes)
         for k in range(3):
-            if k == width & 3:
+            if k == n_bytes & 3:
                 break
-            byte = (width & ~3) + k
-            add_lanes(by_code, (BYTE_ENTRIES * byte + block[at + u64(byte)]) * len(entry), lanes)
-        load += load_of(g, h) * is_narrow
+            byte = (n_bytes & ~3) + k
+            add_lanes(by_code, (BYTE_ENTRIES * byte + block[u64(at + byte)]) * len(entry), lanes)
+        load += load_of(word) * scales[2]
         if load >= FULL_LOAD:
             return i + 1, load
-    return len(own), load
+    return n, load
+
+
+@inline
+def _add_tile(
+    tile: np.ndarray, n: int, shape: tuple[int, int, int, int], entry: tuple[int, ...], by_code: np.ndarray
+) -> None:
+    width, _, n_passes, bits = shape
+    for later in range(n_passes):
+        first = width - 8 * (n_passes - later)
+        for i in range(n):
+            lanes, eight = read_lanes(tile, _TILE_LANES + i * len(entry), entry), tile[later * _TILE_PITCH + i]
+            for k in range(8):
+                if bits < 0 or bits >> first >> k & 1:
+                    add_lanes(by_code, ((first + k) * BYTE_ENTRIES + (eight >> 8 * k & 255)) * len(entry), lanes)
 
 
 @inline
@@ -205,9 +207,11 @@ def _unpack(
     for p in range(len(packed) - 1, -1, -1):
         size, run = packed[p]["size"], packed[p]["stride"] * n_words
         sums, out = by_code[BYTE_ENTRIES * n_words * packed[p]["byte"] :], histogram[packed[p]["offset"] * n_lanes :]
-        if is_first and not is_narrow and run == n_lanes:
-            for i in range(size * n_lanes):
-                out[i], sums[i] = sums[i], 0
+        if is_first and run == n_words and n_lanes == 2:  # The usual case, in a form that LLVM vectorises.
+            for found in range(size):
+                at = found * n_words
+                out[2 * found], out[2 * found + 1] = halves(sums[at]) if is_narrow else (sums[at], sums[at + 1])
+                sums[at] = sums[at + n_words - 1] = 0
             continue
         for i in range(size * n_lanes if is_first else 0):
             out[i] = 0
@@ -247,9 +251,9 @@ def build_shorts(
 ) -> None:
     n_lanes = 2 + len(counted)
     for index in range(len(tasks) * -(-ranges.shape[1] // n_together)):
-        node, slot, first, stop, _ = _stretch(tasks, index, n_together)
+        node, slot, first, stop, _ = _stretch(tasks[index % len(tasks)], index // len(tasks), n_together)
         tree, histogram = trees[nodes[node]["tree"]], pool[slot]
-        pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"])
+        pairs, scales = gradients[tree["output"]], scales_of(tree)
         for shard in range(first, stop):
             own = rows[ranges[node, shard, 0] : ranges[node, shard, 1]]
             for i in range(len(own)):

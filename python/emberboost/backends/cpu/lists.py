@@ -9,8 +9,8 @@ Lists are made, added and subtracted through a scratch with room for every place
 
 import numpy as np
 
-from emberboost.backends.cpu.histograms import quantised
 from emberboost.backends.cpu.sparse_bins import mark
+from emberboost.backends.cpu.words import Scales, quantised, scales_of
 from emberboost.jit import add_lanes, i64, inline, kernel, lowest_bit, prefetch, select, u32, u64
 
 _AHEAD = 8
@@ -52,7 +52,7 @@ def room_for(tasks: np.ndarray, ranges: np.ndarray, rows: np.ndarray, row_starts
 def _scatter(
     own: np.ndarray,
     pairs: np.ndarray,
-    scales: tuple[np.float32, np.float32],
+    scales: Scales,
     counted: tuple[int, ...],
     entries: np.ndarray,
     row_starts: np.ndarray,
@@ -157,7 +157,7 @@ def sum_up(
                 for word in range(len(marks)):
                     marks[word] = occupied[word]
                 n_marks = 0
-            pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"])
+            pairs, scales = gradients[tree["output"]], scales_of(tree)
             for shard in range(tasks[t, 2], tasks[t, 3]):
                 own = rows[ranges[node, shard, 0] : ranges[node, shard, 1]]
                 _scatter(own, pairs, scales, counted, entries, row_starts, sums, marks[:n_marks])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from emberboost.backends.records import Source
-from emberboost.jit import i32, i64, inline, kernel, to_bits
+from emberboost.jit import i32, i64, inline, interleave_loops, kernel, to_bits
 from emberboost.objectives.arithmetic import exp, log
 
 Pair = tuple[float, float]
@@ -50,6 +50,7 @@ def _gradient_kernel(slopes: Callable[..., Pair]) -> Callable[..., Peaks]:
             gradient, hessian = slopes(y[row], upper[row], margins[row], a)
             weight = weights[row] if len(weights) else 1.0
             peaks = store(out, row, gradient * weight, hessian * weight, factors, peaks)
+        interleave_loops()
         return peaks
 
     return kernel(gradients, _full_name(slopes))
@@ -60,6 +61,7 @@ def loss_kernel(value: Callable[..., float]) -> Callable[..., None]:
     def losses(y: Any, upper: Any, margins: Any, a: float, out: Any) -> None:
         for row in range(len(margins)):
             out[row] = value(y[row], upper[row], margins[row], a)
+        interleave_loops()
 
     return kernel(losses, _full_name(value))
 
@@ -69,6 +71,7 @@ def map_kernel(function: Callable[[float], float]) -> Callable[[np.ndarray, np.n
     def apply(values: np.ndarray, out: np.ndarray) -> None:
         for i in range(len(values)):
             out[i] = function(values[i])
+        interleave_loops()
 
     return kernel(apply, _full_name(function))
 
@@ -102,6 +105,7 @@ def _softmax(margins: np.ndarray, start: int, stop: int, top: np.ndarray, total:
             shares = out[output][first:]
             for i in range(n):
                 shares[i] /= total[i]
+    interleave_loops()
 
 
 @kernel
@@ -110,6 +114,7 @@ def class_log_losses(y: np.ndarray, probabilities: np.ndarray, start: int, out: 
         out[i] = probabilities[i64(y[i]), start + i]
     for i in range(len(y)):
         out[i] = -log(out[i])
+    interleave_loops()
 
 
 @kernel

@@ -12,10 +12,20 @@ import numpy as np
 
 from emberboost.backends.records import BYTE, SHORT
 from emberboost.data.hashing import mix
-from emberboost.jit import i64, inline, kernel, prefetch, select, u64
+from emberboost.jit import copy_shuffled, i64, inline, kernel, prefetch, select, u64
 
 _THIN = 8000  # Fewer rows of a shard lie too far apart for the CPU to fetch their bins ahead unasked.
 _AHEAD = 128
+
+
+def _shuffle_for(sides: int) -> int:
+    """Given a bit for each of eight rows that goes left, the order that puts those first and the others after them,
+    backwards. Its ninth and tenth octal digits are the number that go left."""
+    order = [k for k in range(8) if sides >> k & 1] + [k for k in reversed(range(8)) if not sides >> k & 1]
+    return sum(digit << 3 * place for place, digit in enumerate([*order, sides.bit_count()]))
+
+
+_SHUFFLES = np.array([_shuffle_for(sides) for sides in range(256)], np.int32)
 
 
 @inline
@@ -24,12 +34,20 @@ def _route(source: np.ndarray, target: np.ndarray, column: np.ndarray, goes_left
     n_left, last, is_thin = 0, len(source) - 1, len(source) < _THIN
     for i in range(min(_AHEAD, len(source)) if is_thin else 0):
         prefetch(column, source[i])
-    for i in range(len(source)):
-        if is_thin:
-            prefetch(column, source[u64(min(i + _AHEAD, last))])
+    n_whole = max(len(source) - 8, 0) & ~7  # Both ends take all eight rows, so they must stay that far apart.
+    for i in range(0, n_whole, 8):
+        if is_thin and i + _AHEAD + 7 <= last:
+            for k in range(8):
+                prefetch(column, source[u64(i + _AHEAD + k)])
+        sides = 0
+        for k in range(8):
+            sides = 2 * sides + i64(goes_left[column[source[u64(i + 7 - k)]]])
+        copy_shuffled(target, (n_left, last - 7 + n_left - i), source, i, _SHUFFLES[sides])
+        n_left += _SHUFFLES[sides] >> 24
+    for i in range(u64(n_whole), u64(len(source))):
         row = source[i]
         side = i64(goes_left[column[row]])
-        target[u64(select(side != 0, n_left, last + n_left - i))] = row
+        target[u64(select(side != 0, n_left, last + n_left - i64(i)))] = row
         n_left += side
     return n_left
 

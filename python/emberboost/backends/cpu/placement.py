@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from emberboost.backends.cpu import histograms, partition
+from emberboost.backends.cpu import histograms, partition, words
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.scratch import WORTH_A_THREAD
 from emberboost.backends.records import Sharing
@@ -56,22 +56,26 @@ class Placement:
     def plant(self, trees: np.ndarray) -> np.ndarray:
         n_rows = len(self._order)
         self._ranges[: len(trees)] = self._shards + n_rows * np.arange(len(trees))[:, None, None]
-        described = trees[["output", "scale_g", "scale_h"]].tolist()
+        described = [(self._gradients[own["output"]], words.scales_of(own)) for own in trees]
+        spans, least = self._threads.spans, WORTH_A_THREAD * 2 // len(trees) + 1
+        sums, n_summed = np.zeros((len(trees), 3), np.int64), self._n_chosen
+
+        def make_words(span: slice) -> list[tuple[int, int]]:
+            return [words.make_words(pairs[2 * span.start : 2 * span.stop], scales) for pairs, scales in described]
 
         def plant_span(span: slice) -> list[tuple[int, int]]:
+            order, rows = self._order[span], self._rows[span.start :]
             return [
-                histograms.plant_rows(
-                    self._order[span],
-                    self._n_chosen - span.start,
-                    self._gradients[output],
-                    (np.float32(scale_g), np.float32(scale_h)),
-                    self._rows[tree * n_rows + span.start :],
-                )
-                for tree, (output, scale_g, scale_h) in enumerate(described)
+                words.plant_rows(order, n_summed - span.start, *own, rows[t * n_rows :])
+                for t, own in enumerate(described)
             ]
 
-        sums = np.full((len(trees), 3), self._n_chosen)
-        sums[:, :2] = np.sum(self._threads.spans(plant_span, n_rows, WORTH_A_THREAD * 2 // len(trees) + 1), axis=0)
+        if trees[0]["is_narrow"]:
+            of_all = spans(make_words, self._gradients.shape[1] // 2, least)
+            if self.takes_all:
+                sums[:, :2], n_summed = np.sum(of_all, axis=0), 0
+        sums[:, :2] += np.sum(spans(plant_span, n_rows, least), axis=0)
+        sums[:, 2] = self._n_chosen
         return sums
 
     def divide(self, jobs: np.ndarray, nodes: np.ndarray, n_parts: int, spare: int) -> list[np.ndarray]:

@@ -7,10 +7,10 @@ features at a time, whose sums stay in L1.
 import numpy as np
 
 from emberboost.backends.cpu.bins import Bins
-from emberboost.backends.cpu.histograms import BYTE_ENTRIES, FULL_LOAD, halves, joined, load_of, quantised
-from emberboost.backends.cpu.scratch import WORTH_A_THREAD
+from emberboost.backends.cpu.histograms import BYTE_ENTRIES
+from emberboost.backends.cpu.scratch import WORTH_A_THREAD, l1_buffers
+from emberboost.backends.cpu.words import FULL_LOAD, halves, load_of, word_at
 from emberboost.backends.records import BYTE
-from emberboost.data.pages import aligned
 from emberboost.jit import Pool, add_lanes, kernel, read_lanes, u64
 
 N_TOGETHER = 4
@@ -31,8 +31,9 @@ class Roots:
     def __init__(self, bins: Bins, threads: Pool, pool: np.ndarray, spare: int) -> None:
         """From `spare` on, the pool has N_TOGETHER slots for each thread."""
         self._bins, self._threads, self._pool, self._spare = bins, threads, pool, spare
-        self._sums = aligned((threads.n_threads, len(_AT_ONCE) * BYTE_ENTRIES * N_TOGETHER), make=np.empty)
-        self._tiles = aligned((threads.n_threads, _TILE * N_TOGETHER), make=np.empty)
+        self._scratch = [
+            l1_buffers(len(_AT_ONCE) * BYTE_ENTRIES * N_TOGETHER, _TILE * N_TOGETHER) for _ in range(threads.n_threads)
+        ]
 
     def add(self, trees: np.ndarray, gradients: np.ndarray, masks: np.ndarray, slots: np.ndarray) -> None:
         """Add to each tree's slot the sums of the features that its mask allows; of all, if the masks have width 0."""
@@ -44,8 +45,8 @@ class Roots:
             if part:
                 targets = self._spare + N_TOGETHER * part + np.arange(len(targets), dtype=slots.dtype)
                 pool[targets] = 0
-            columns, scratch = (bins.byte_columns.reshape(-1), starts), (self._tiles[part], self._sums[part])
-            _sum_columns(rows, trees[own], gradients, *columns, features, *scratch, pool, targets)
+            columns = bins.byte_columns.reshape(-1), starts
+            _sum_columns(rows, trees[own], gradients, *columns, features, *self._scratch[part], pool, targets)
             return targets
 
         for first in range(0, len(trees), N_TOGETHER):
@@ -65,8 +66,8 @@ def _sum_columns(
     columns: np.ndarray,
     starts: np.ndarray,  # Of the features' columns, padded to whole passes.
     features: np.ndarray,
-    tile: np.ndarray,
     sums: np.ndarray,
+    tile: np.ndarray,
     pool: np.ndarray,
     slots: np.ndarray,
 ) -> None:
@@ -74,11 +75,9 @@ def _sum_columns(
     while first < rows[1]:
         n, heaviest = min(n, rows[1] - first), 0
         for t in range(len(trees)):
-            pairs, scales = gradients[trees[t]["output"]][2 * first :], (trees[t]["scale_g"], trees[t]["scale_h"])
-            words, load = tile[t:], 0
+            pairs, words, load = gradients[trees[t]["output"]][2 * first :], tile[t:], 0
             for i in range(n):
-                g, h = quantised(pairs, i, scales)
-                words[N_TOGETHER * i], load = joined(g, h), load + load_of(g, h)
+                words[N_TOGETHER * i], load = word_at(pairs, i), load + load_of(word_at(pairs, i))
             heaviest = max(heaviest, load)
         if heaviest > FULL_LOAD:
             n //= 2

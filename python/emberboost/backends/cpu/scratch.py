@@ -1,6 +1,9 @@
 """Buffers for kernels, and how work is shared out."""
 
+import functools
+import os
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +13,24 @@ from emberboost.data.pages import aligned
 
 # The least work, in about nanoseconds, that repays handing it to another thread.
 WORTH_A_THREAD = 120_000
+_L1_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index0/size")
+
+
+@functools.cache
+def l1_bytes() -> int:
+    """The size of a core's data cache. It decides only the order of additions, never their result."""
+    return 1024 * int(_L1_SIZE.read_text().strip("K\n")) if os.access(_L1_SIZE, os.R_OK) else 2**16
+
+
+def l1_buffers(n_sums: int, n_others: int) -> tuple[np.ndarray, np.ndarray]:
+    """Zeroed sums, and other scratch that is used with them, in one aligned run of addresses.
+
+    AMD's L1 tells lines apart by a hash of their address. Two pages of one such run never share it; two that did
+    would throw each other out at every update, which halves the speed.
+    """
+    whole = aligned((n_sums + n_others,), make=np.empty, to=1 << (8 * (n_sums + n_others)).bit_length())
+    whole[:n_sums] = 0
+    return whole[:n_sums], whole[n_sums:]
 
 
 def candidate_buffer(features: np.ndarray) -> np.ndarray:

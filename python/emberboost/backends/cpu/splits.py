@@ -12,6 +12,18 @@ from emberboost.objectives.gain import leaf_score, split_gain
 RUN = 1024  # Candidates are scored in runs of about this many, which LLVM vectorises and L1 holds.
 BIN_BITS = 14
 _SCREENED = 48  # The fewest bins of a feature for which `_may_win` saves time.
+Planes = tuple[np.ndarray, np.ndarray]  # Of gradients and of hessians.
+
+
+@inline
+def _size(total: int) -> float:
+    """A sum's magnitude. With AVX2, LLVM converts a vector of unsigned integers at once, and signed ones one by one."""
+    return float(u64(abs(total)))
+
+
+@inline
+def _signed(total: int) -> float:
+    return -_size(total) if total < 0 else _size(total)
 
 
 @inline
@@ -33,7 +45,10 @@ def score_all(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int,
     unit_g, unit_h = tree["unit_g"], tree["unit_h"]
     left_g, left_h, left_n, gains, best = left[0], left[1], left[2], left[4], 0
     for i in range(n):
-        sums, others = (left_g[i] * unit_g, left_h[i] * unit_h), ((g - left_g[i]) * unit_g, (h - left_h[i]) * unit_h)
+        sums, others = (
+            (_signed(left_g[i]) * unit_g, u64(left_h[i]) * unit_h),
+            (_signed(g - left_g[i]) * unit_g, u64(h - left_h[i]) * unit_h),
+        )
         fits = (left_h[i] >= min_h) & (h - left_h[i] >= min_h)
         if n_lanes == 3:
             fits &= (left_n[i] >= min_rows) & (rows - left_n[i] >= min_rows)
@@ -68,19 +83,19 @@ def settle(split: np.void, feature: np.void, following: int, has_missing: bool) 
 
 
 @inline
-def _run_up(own: np.ndarray, n_bins: int, n_lanes: int, sums: np.ndarray) -> int:
-    """Write the running pairs of sums, and return their number. The last is repeated to fill whole vectors."""
+def _run_up(own: np.ndarray, n_bins: int, n_lanes: int, sums: Planes) -> int:
+    """Write the running sums, and return their number. The last pair is repeated to fill whole vectors."""
     g, h, n = 0, 0, (n_bins + 31) & ~31
     for found in range(n_bins):
         g, h = g + own[found * n_lanes], h + own[found * n_lanes + 1]
-        sums[2 * found], sums[2 * found + 1] = g, h
+        sums[0][found], sums[1][found] = g, h
     for found in range(n_bins, n):
-        sums[u64(2 * found)], sums[u64(2 * found + 1)] = g, h
+        sums[0][u64(found)], sums[1][u64(found)] = g, h
     return n
 
 
 @inline
-def _may_win(sums: np.ndarray, n: int, start: tuple[int, int], node: np.void, tree: np.void, split: np.void) -> bool:
+def _may_win(sums: Planes, n: int, start: tuple[int, int], node: np.void, tree: np.void, split: np.void) -> bool:
     """Whether a split whose left side is `start` plus one of `n` pairs of `sums` might beat `split`.
 
     No side scores more than g * g / (h + l2), and to compare that takes no division.
@@ -90,8 +105,8 @@ def _may_win(sums: np.ndarray, n: int, start: tuple[int, int], node: np.void, tr
     bar, l2 = (best + gain_terms(node, tree)[1]) / unit_g * (unit_h / unit_g) * (1 - 2.0**-40), tree["l2"] / unit_h
     n_hopes = 0
     for i in range(n):
-        left_g, left_h = start[0] + sums[2 * i], start[1] + sums[2 * i + 1]
-        first, second, below, above = float(left_g), float(g - left_g), left_h + l2, (h - left_h) + l2
+        left_g, left_h = start[0] + sums[0][i], start[1] + sums[1][i]
+        first, second, below, above = _size(left_g), _size(g - left_g), u64(left_h) + l2, u64(h - left_h) + l2
         is_short = first * first * above + second * second * below < bar * (below * above)
         n_hopes += (min(left_h, h - left_h) >= min_h) & (not is_short)
     return n_hopes > 0
@@ -110,7 +125,7 @@ def _search_node(
     split: np.void,
 ) -> None:
     left_g, left_h, left_n, names = left[0], left[1], left[2], left[3]
-    n, sign, is_due, sums = u64(0), 0, False, left[5]
+    n, sign, is_due, sums = u64(0), 0, False, (left[4], left[5])  # The gains' row is free until a run is scored.
     n_rows = node["h"] * tree["unit_h"] / tree["row_h"]
     for f in range(len(features) + 1):
         if f == len(features) or is_due or signs[f] != sign:
