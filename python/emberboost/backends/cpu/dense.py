@@ -73,7 +73,7 @@ class DenseHistograms:
 
     def search(self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, allowed: Allowed) -> np.ndarray:
         parts = self._search_parts(
-            self._threads.n_parts(len(jobs) * (self._share.stop - self._share.start), WORTH_A_THREAD)
+            self._threads.n_parts(2 * len(jobs) * (self._share.stop - self._share.start), WORTH_A_THREAD)
         )
         step = 1 + self._has_sets
         found = np.zeros((max(1, len(parts) * step), len(jobs), 2), SPLIT)

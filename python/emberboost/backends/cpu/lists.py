@@ -13,7 +13,7 @@ from emberboost.backends.cpu.sparse_bins import mark
 from emberboost.backends.cpu.words import Scales, quantised, scales_of
 from emberboost.jit import add_lanes, i64, inline, kernel, lowest_bit, prefetch, select, u32, u64
 
-_AHEAD = 8
+_AHEAD = 16
 
 
 @inline

@@ -12,6 +12,7 @@ import numpy as np
 
 from emberboost.backends.records import Source
 from emberboost.jit import i32, i64, inline, interleave_loops, kernel, to_bits
+from emberboost.objectives import survival
 from emberboost.objectives.arithmetic import exp, log
 
 Pair = tuple[float, float]
@@ -23,6 +24,11 @@ _LEAST_NORMAL = np.float32(2.0**-126)  # A GPU takes anything less for 0.
 def _full_name(function: Callable[..., Any]) -> str:
     """The cache tells a kernel's variants apart by this alone, and two modules may use one name."""
     return f"{function.__module__}.{function.__qualname__}"
+
+
+def _is_short(function: Callable[..., Any]) -> bool:
+    """Whether four copies of it fit the CPU's registers and its cache of instructions well enough to gain."""
+    return function.__module__ != survival.__name__
 
 
 @inline
@@ -44,13 +50,16 @@ def fill_gradients(
 
 @functools.cache
 def _gradient_kernel(slopes: Callable[..., Pair]) -> Callable[..., Peaks]:
+    is_short = _is_short(slopes)
+
     def gradients(y: Any, upper: Any, weights: Any, margins: Any, a: float, factors: Pair, out: Any) -> Peaks:
         peaks = (0, 0)
         for row in range(len(margins)):
             gradient, hessian = slopes(y[row], upper[row], margins[row], a)
             weight = weights[row] if len(weights) else 1.0
             peaks = store(out, row, gradient * weight, hessian * weight, factors, peaks)
-        interleave_loops()
+        if is_short:
+            interleave_loops()
         return peaks
 
     return kernel(gradients, _full_name(slopes))
@@ -58,10 +67,13 @@ def _gradient_kernel(slopes: Callable[..., Pair]) -> Callable[..., Peaks]:
 
 @functools.cache
 def loss_kernel(value: Callable[..., float]) -> Callable[..., None]:
+    is_short = _is_short(value)
+
     def losses(y: Any, upper: Any, margins: Any, a: float, out: Any) -> None:
         for row in range(len(margins)):
             out[row] = value(y[row], upper[row], margins[row], a)
-        interleave_loops()
+        if is_short:
+            interleave_loops()
 
     return kernel(losses, _full_name(value))
 
