@@ -13,6 +13,8 @@ import numpy as np
 MAX_SET = 64  # Most levels that a set split names; all others go right.
 NARROW_BITS = 28
 BYTE, SHORT, SPARSE = range(3)  # How a feature's bins are stored.
+# (1,) if histograms have a lane for rows, and else (). A kernel and each of its helpers are compiled for its length.
+Counted = tuple[int, ...]
 
 FEATURE = np.dtype(
     [
@@ -93,7 +95,7 @@ class Source(NamedTuple):
 class Sharing(NamedTuple):
     """The shape of the histograms, and this worker's place among those that share out their features."""
 
-    counted: tuple[int, ...]  # (1,) if histograms have a lane for rows, and else ().
+    counted: Counted
     n_slots: int
     n_trees: int  # That grow at once.
     rank: int

@@ -17,6 +17,7 @@ from emberboost.jit.intrinsics import (
     to_bits,
     u32,
     u64,
+    write_bits,
 )
 from emberboost.jit.pool import Pool, host_cores, usable_cores
 
@@ -42,4 +43,5 @@ __all__ = [
     "u32",
     "u64",
     "usable_cores",
+    "write_bits",
 ]

@@ -67,6 +67,16 @@ def read_lanes(_: Any, array: Any, index: Any, like: Any) -> Any:
 
 
 @intrinsic
+def write_bits(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Store a number of any type as it is. A view of the array would take a third of a second to compile."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, arguments[0], arguments[1], arguments[2].type))
+
+    return types.void(array, types.int64, value), generate
+
+
+@intrinsic
 def four_bytes(_: Any, array: Any, index: Any) -> Any:
     """Four neighbouring uint8 from one load, which leaves the CPU room for more loads in flight."""
 

@@ -1,7 +1,6 @@
 """Kernels that sum nodes' rows into dense histograms.
 
 A *task* is (node, slot, first shard, shard to stop before): those rows of the node go into that slot of `pool`.
-`counted` is `(1,)` if histograms have a lane for rows, and else `()`; its length is known when a kernel is compiled.
 
 An update costs one store whatever its width, but only while the entries stay in L1. So narrow trees add words,
 and a block whose sums would still crowd L1 is summed in passes: the one that gathers the rows copies their last bytes
@@ -11,7 +10,8 @@ to a *tile*, and each later pass adds eight of those. `entry` is a tuple as long
 import numpy as np
 
 from emberboost.backends.cpu.bins import BLOCK_BYTES, Bins
-from emberboost.backends.cpu.words import FULL_LOAD, Scales, halves, load_of, quantised, scales_of, word_at
+from emberboost.backends.cpu.words import FULL_LOAD, Scales, halves, load_of, quantised, rounded, scales_of, word_at
+from emberboost.backends.records import Counted
 from emberboost.jit import add_lanes, four_bytes, i64, inline, kernel, leading, prefetch, read_lanes, u32, u64
 
 _AHEAD = 40
@@ -24,7 +24,7 @@ _TILE_LANES = _MOST_PASSES * _TILE_PITCH  # In a tile, the rows' lanes follow th
 TILE_SIZE = _TILE_LANES + 4 * _TILE_ROWS
 
 
-def entry_for(counted: tuple[int, ...], is_narrow: bool) -> tuple[int, ...]:
+def entry_for(counted: Counted, is_narrow: bool) -> tuple[int, ...]:
     """Three int64 are padded to four, which make one aligned vector. Nothing reads the fourth."""
     return (0,) * (1 + len(counted)) * (1 if is_narrow else 2)
 
@@ -82,7 +82,7 @@ def build_bytes(
     ranges: np.ndarray,
     rows: np.ndarray,
     gradients: np.ndarray,  # (n_outputs, 2 * n_rows)
-    counted: tuple[int, ...],
+    counted: Counted,
     pool: np.ndarray,
     n_together: int,  # Shards that all tasks read before any goes on.
     codes: np.ndarray,
@@ -94,14 +94,13 @@ def build_bytes(
     by_code: np.ndarray,  # Zeroed scratch: BYTE_ENTRIES for each byte of a block. It is left zeroed.
     tile: np.ndarray,
 ) -> None:
-    is_narrow = len(entry) == 1 + len(counted)
     for index in range(-(-ranges.shape[1] // n_together) * len(blocks) * len(tasks)):
-        group, b = divmod(index // len(tasks), len(blocks))
+        group, b = index // len(tasks) // len(blocks), index // len(tasks) % len(blocks)
         node, slot, first, stop, is_first = _stretch(tasks[index % len(tasks)], group, n_together)
         if first >= stop:
             continue
         tree = trees[nodes[node]["tree"]]
-        pairs, scales = gradients[tree["output"]], (tree["scale_g"], tree["scale_h"], is_narrow)
+        pairs, scales = gradients[tree["output"]], scales_of(tree)
         block, members = codes[blocks[b]["start"] :], packed[blocks[b]["first"] : blocks[b]["stop"]]
         bits = -1 if wanted is None else wanted[nodes[node]["tree"], b]
         shape = u32(blocks[b]["width"]), u32(blocks[b]["pitch"]), n_passes[b], bits
@@ -110,10 +109,10 @@ def build_bytes(
             load = 0
             while shard < stop and load < FULL_LOAD:
                 own = rows[ranges[node, shard, 0] + n_done : ranges[node, shard, 1]]
-                n, load = _add_rows(own, n_done == 0, pairs, scales, block, shape, entry, load, by_code, tile)
+                n, load = _add_rows(own, n_done == 0, pairs, scales, block, shape, entry, counted, load, by_code, tile)
                 _add_tile(tile, n, shape, entry, by_code)
                 shard, n_done = (shard + 1, 0) if n == len(own) else (shard, n_done + n)
-            _unpack(by_code, members, len(entry), is_narrow, 2 + len(counted), is_first, pool[slot])
+            _unpack(by_code, members, entry, counted, is_first, pool[slot])
             is_first = False
 
 
@@ -133,12 +132,13 @@ def _add_rows(
     block: np.ndarray,
     shape: tuple[int, int, int, int],  # The block's width, pitch, later passes and wanted bits.
     entry: tuple[int, ...],
+    counted: Counted,
     load: int,
     by_code: np.ndarray,
     tile: np.ndarray,
 ) -> tuple[int, int]:
     """The first pass. Returns how many of the rows it took before the tile or the load was full, and the load."""
-    width, pitch, n_passes, bits = shape
+    (width, pitch, n_passes, bits), is_narrow = shape, len(entry) == 1 + len(counted)
     n_ahead = _AHEAD if width > 16 else 3 * _AHEAD  # A short row takes less time.
     for i in range(min(n_ahead, len(own)) if is_start else 0):
         prefetch(block, own[i] * pitch)
@@ -149,8 +149,8 @@ def _add_rows(
         prefetch(block, ahead * pitch)
         prefetch(block, i64(ahead * pitch) + width - 1)
         prefetch(pairs, 2 * ahead)
-        at, word, (g, h) = i64(own[i] * pitch), word_at(pairs, own[i]), quantised(pairs, own[i], scales)
-        lanes = leading((word, 1, 1, 1) if scales[2] else (g, h, 1, 1), entry)
+        at, word, (g, h) = i64(own[i] * pitch), word_at(pairs, own[i]), rounded(pairs, own[i], scales)
+        lanes = leading((word, 1, 1, 1) if is_narrow else (g, h, 1, 1), entry)
         if n_passes:
             for k in range(len(entry)):
                 tile[_TILE_LANES + i * len(entry) + k] = lanes[k]
@@ -170,7 +170,7 @@ def _add_rows(
                 break
             byte = (n_bytes & ~3) + k
             add_lanes(by_code, (BYTE_ENTRIES * byte + block[u64(at + byte)]) * len(entry), lanes)
-        load += load_of(word) * scales[2]
+        load += load_of(word) * is_narrow
         if load >= FULL_LOAD:
             return i + 1, load
     return n, load
@@ -194,9 +194,8 @@ def _add_tile(
 def _unpack(
     by_code: np.ndarray,
     packed: np.ndarray,
-    n_words: int,
-    is_narrow: bool,
-    n_lanes: int,
+    entry: tuple[int, ...],
+    counted: Counted,
     is_first: bool,
     histogram: np.ndarray,
 ) -> None:
@@ -204,6 +203,7 @@ def _unpack(
 
     That last feature's bins are runs of codes; adding those runs together leaves the codes of the other features.
     """
+    n_words, n_lanes, is_narrow = len(entry), 2 + len(counted), len(entry) == 1 + len(counted)
     for p in range(len(packed) - 1, -1, -1):
         size, run = packed[p]["size"], packed[p]["stride"] * n_words
         sums, out = by_code[BYTE_ENTRIES * n_words * packed[p]["byte"] :], histogram[packed[p]["offset"] * n_lanes :]
@@ -243,7 +243,7 @@ def build_shorts(
     ranges: np.ndarray,
     rows: np.ndarray,
     gradients: np.ndarray,
-    counted: tuple[int, ...],
+    counted: Counted,
     pool: np.ndarray,  # The tasks' slots must be zeroed.
     n_together: int,
     short_rows: np.ndarray,

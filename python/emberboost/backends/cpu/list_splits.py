@@ -10,6 +10,7 @@ import numpy as np
 from emberboost.backends.cpu.lists import feature_of, first_from
 from emberboost.backends.cpu.sparse_bins import bin_at, first_place
 from emberboost.backends.cpu.splits import BIN_BITS, RUN, score_all, score_run, settle
+from emberboost.backends.records import Counted
 from emberboost.jit import i64, inline, kernel, select, to_bits, u64
 
 Sums = tuple[int, int, int]
@@ -86,17 +87,17 @@ def _search_run(
     signs: np.ndarray,
     mask: np.ndarray,
     left: np.ndarray,
-    n_lanes: int,
+    counted: Counted,
     split: np.void,
 ) -> None:
-    at, n, sign, is_due, gains = 0, u64(0), 0, False, tails[4]
+    at, n, sign, is_due, gains, n_lanes = 0, u64(0), 0, False, tails[4], 2 + len(counted)
     while True:
         best = to_bits(max(split["gain"], tree["min_gain"]))
         while not is_due and at < len(bins) and gains[u64(at)] <= best and not bins[u64(at), 0] & 1:
             at += 1
         f = feature_of(bins[min(at, len(bins) - 1), 0])
         if is_due or at == len(bins) or signs[f] != sign:
-            score_run(left, i64(n), node, tree, sign, n_lanes, split)
+            score_run(left, i64(n), node, tree, sign, counted, split)
             if at == len(bins):
                 break
             n, sign, is_due = u64(0), i64(signs[f]), False
@@ -132,7 +133,7 @@ def search(
     jobs: np.ndarray,
     nodes: np.ndarray,
     trees: np.ndarray,
-    counted: tuple[int, ...],
+    counted: Counted,
     features: np.ndarray,
     has_irregular: bool,
     signs: np.ndarray,
@@ -158,8 +159,8 @@ def search(
             while stop < len(bins) and feature_of(bins[u64(stop - 1), 0] ^ bins[u64(stop), 0]) == 0:
                 stop += 1
             n_idle += _sum_tails(bins[first:stop], tree, n_lanes, tails)
-            if score_all(tails, stop - first, node, tree, 0, n_lanes) > to_bits(split["gain"]) or has_irregular:
-                _search_run(bins[first:stop], tails, node, tree, features, signs, mask, left, n_lanes, split)
+            if score_all(tails, stop - first, node, tree, 0, counted) > to_bits(split["gain"]) or has_irregular:
+                _search_run(bins[first:stop], tails, node, tree, features, signs, mask, left, counted, split)
         span[2] = 4 * n_idle > len(bins)
         if split["gain"] > 0:
             _settle(bins, node, features, split)

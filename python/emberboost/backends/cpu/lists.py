@@ -11,6 +11,7 @@ import numpy as np
 
 from emberboost.backends.cpu.sparse_bins import mark
 from emberboost.backends.cpu.words import Scales, quantised, scales_of
+from emberboost.backends.records import Counted
 from emberboost.jit import add_lanes, i64, inline, kernel, lowest_bit, prefetch, select, u32, u64
 
 _AHEAD = 16
@@ -53,7 +54,7 @@ def _scatter(
     own: np.ndarray,
     pairs: np.ndarray,
     scales: Scales,
-    counted: tuple[int, ...],
+    counted: Counted,
     entries: np.ndarray,
     row_starts: np.ndarray,
     sums: np.ndarray,
@@ -125,7 +126,7 @@ def sum_up(
     ranges: np.ndarray,
     rows: np.ndarray,
     gradients: np.ndarray,
-    counted: tuple[int, ...],
+    counted: Counted,
     row_starts: np.ndarray,
     entries: np.ndarray,
     occupied: np.ndarray,

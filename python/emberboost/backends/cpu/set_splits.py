@@ -8,7 +8,7 @@ step is shrunk towards the node's, a level needs some rows to be ranked, and a s
 import numpy as np
 
 from emberboost.backends.cpu.splits import gain_terms
-from emberboost.backends.records import MAX_SET
+from emberboost.backends.records import MAX_SET, Counted
 from emberboost.jit import inline, kernel, u64
 from emberboost.objectives.gain import split_gain
 
@@ -110,7 +110,7 @@ def search_sets(
     nodes: np.ndarray,
     trees: np.ndarray,
     pool: np.ndarray,  # Finished histograms.
-    counted: tuple[int, ...],
+    counted: Counted,
     features: np.ndarray,
     chosen: np.ndarray,  # The categorical features to search.
     cautions: np.ndarray,  # (len(chosen), 4)

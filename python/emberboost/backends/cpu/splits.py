@@ -6,6 +6,7 @@ sibling's is subtracted. Of equal gains the first wins: lowest feature, then mis
 
 import numpy as np
 
+from emberboost.backends.records import Counted
 from emberboost.jit import from_bits, i64, inline, kernel, to_bits, u64
 from emberboost.objectives.gain import leaf_score, split_gain
 
@@ -34,7 +35,7 @@ def gain_terms(node: np.void, tree: np.void) -> tuple[tuple[float, float, float,
 
 
 @inline
-def score_all(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int, n_lanes: int) -> int:
+def score_all(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int, counted: Counted) -> int:
     """Write the bits of the gains of `n` candidates, and return the highest.
 
     `left` has a row each for their left sides' g, h and n, one for their names, and one for the gains. A name is
@@ -50,7 +51,7 @@ def score_all(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int,
             (_signed(g - left_g[i]) * unit_g, u64(h - left_h[i]) * unit_h),
         )
         fits = (left_h[i] >= min_h) & (h - left_h[i] >= min_h)
-        if n_lanes == 3:
+        if len(counted):
             fits &= (left_n[i] >= min_rows) & (rows - left_n[i] >= min_rows)
         gains[i] = to_bits(split_gain(sums, others, terms, parent, sign)) * fits
         best = max(best, gains[i])
@@ -58,16 +59,18 @@ def score_all(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int,
 
 
 @inline
-def score_run(left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int, n_lanes: int, split: np.void) -> None:
+def score_run(
+    left: np.ndarray, n: int, node: np.void, tree: np.void, sign: int, counted: Counted, split: np.void
+) -> None:
     """Put the best of `n` candidates into `split`, if it beats what is there."""
     left_g, left_h, left_n, names, gains = left[0], left[1], left[2], left[3], left[4]
-    best = score_all(left, n, node, tree, sign, n_lanes)
+    best = score_all(left, n, node, tree, sign, counted)
     if from_bits(best) > max(split["gain"], tree["min_gain"]):
         i = 0
         while gains[i] != best:
             i += 1
         split["gain"], split["g"], split["h"] = from_bits(best), left_g[i], left_h[i]
-        split["n"], split["feature"] = left_n[i] if n_lanes == 3 else 0, names[i] >> (BIN_BITS + 1)
+        split["n"], split["feature"] = left_n[i] if len(counted) else 0, names[i] >> (BIN_BITS + 1)
         split["missing_left"], split["bin"] = (names[i] >> BIN_BITS) & 1, names[i] & ((1 << BIN_BITS) - 1)
 
 
@@ -83,9 +86,9 @@ def settle(split: np.void, feature: np.void, following: int, has_missing: bool) 
 
 
 @inline
-def _run_up(own: np.ndarray, n_bins: int, n_lanes: int, sums: Planes) -> int:
+def _run_up(own: np.ndarray, n_bins: int, counted: Counted, sums: Planes) -> int:
     """Write the running sums, and return their number. The last pair is repeated to fill whole vectors."""
-    g, h, n = 0, 0, (n_bins + 31) & ~31
+    g, h, n, n_lanes = 0, 0, (n_bins + 31) & ~31, 2 + len(counted)
     for found in range(n_bins):
         g, h = g + own[found * n_lanes], h + own[found * n_lanes + 1]
         sums[0][found], sums[1][found] = g, h
@@ -120,16 +123,16 @@ def _search_node(
     features: np.ndarray,
     signs: np.ndarray,
     allowed: np.ndarray,
-    n_lanes: int,
+    counted: Counted,
     left: np.ndarray,
     split: np.void,
 ) -> None:
     left_g, left_h, left_n, names = left[0], left[1], left[2], left[3]
     n, sign, is_due, sums = u64(0), 0, False, (left[4], left[5])  # The gains' row is free until a run is scored.
-    n_rows = node["h"] * tree["unit_h"] / tree["row_h"]
+    n_rows, n_lanes = node["h"] * tree["unit_h"] / tree["row_h"], 2 + len(counted)
     for f in range(len(features) + 1):
         if f == len(features) or is_due or signs[f] != sign:
-            score_run(left, i64(n), node, tree, sign, n_lanes, split)
+            score_run(left, i64(n), node, tree, sign, counted, split)
             if f == len(features):
                 break
             n, sign, is_due = u64(0), i64(signs[f]), False
@@ -138,7 +141,7 @@ def _search_node(
         own, n_bins = histogram[features[f]["offset"] * n_lanes :], i64(features[f]["n_bins"])
         has_missing = features[f]["size"] > n_bins and own[n_bins * n_lanes + 1] > 0
         is_screened = _SCREENED <= n_bins < 2 * n_rows  # Fewer rows leave few bins to score in any case.
-        n_sums = _run_up(own, n_bins, n_lanes, sums) if is_screened else 0
+        n_sums = _run_up(own, n_bins, counted, sums) if is_screened else 0
         for missing_left in range(1 + has_missing):
             g, h, rows = 0, 0, 0
             if missing_left:
@@ -151,7 +154,7 @@ def _search_node(
                 bin_h = own[at + u64(1)]
                 g, h = g + own[at], h + bin_h
                 left_g[n], left_h[n], names[n] = g, h, name + found
-                if n_lanes == 3:
+                if len(counted):
                     rows += own[at + u64(2)]
                     left_n[n] = rows
                 n += u64(bin_h != 0)
@@ -172,7 +175,7 @@ def search(
     nodes: np.ndarray,
     trees: np.ndarray,
     pool: np.ndarray,
-    counted: tuple[int, ...],
+    counted: Counted,
     features: np.ndarray,
     first: int,
     stop: int,
@@ -196,6 +199,6 @@ def search(
                 node, split = nodes[jobs[j, side]], splits[j, side]
                 mask = masks[mask_of[j, side]][first:stop]
                 _search_node(
-                    pool[node["slot"]], node, trees[node["tree"]], own, signs[first:stop], mask, n_lanes, left, split
+                    pool[node["slot"]], node, trees[node["tree"]], own, signs[first:stop], mask, counted, left, split
                 )
                 split["feature"] += first

@@ -8,7 +8,7 @@ addition sums both. A sum of words is right while neither half overflows: the *l
 import numpy as np
 
 from emberboost.backends.records import NARROW_BITS
-from emberboost.jit import i32, i64, inline, kernel, read_lanes
+from emberboost.jit import i32, i64, inline, kernel, read_lanes, write_bits
 
 FULL_LOAD = 2**31 - 2**NARROW_BITS
 Scales = tuple[np.float32, np.float32, bool]  # The last says whether the pairs are words.
@@ -36,20 +36,25 @@ def load_of(word: int) -> int:
 
 
 @inline
-def quantised(pairs: np.ndarray, row: int, scales: Scales) -> tuple[int, int]:
+def rounded(pairs: np.ndarray, row: int, scales: Scales) -> tuple[int, int]:
     """Every row has some hessian, so a bin is empty exactly when its hessian is 0."""
-    if scales[2]:
-        return halves(word_at(pairs, row))
     return i64(pairs[2 * row] * scales[0]), max(i64(pairs[2 * row + 1] * scales[1]), 1)
+
+
+@inline
+def quantised(pairs: np.ndarray, row: int, scales: Scales) -> tuple[int, int]:
+    """A row's integers, on either scale."""
+    return halves(word_at(pairs, row)) if scales[2] else rounded(pairs, row, scales)
 
 
 @kernel
 def make_words(pairs: np.ndarray, scales: Scales) -> tuple[int, int]:
-    """Round pairs as `quantised` does, in place. Returns their sums."""
-    total_g, total_h, parts = 0, 0, pairs.view(np.int32)
+    """Round pairs in place, by way of int32, which AVX2 converts in vectors. Returns their sums."""
+    total_g, total_h = 0, 0
     for row in range(len(pairs) // 2):
         g, h = i32(pairs[2 * row] * scales[0]), max(i32(pairs[2 * row + 1] * scales[1]), i32(1))
-        parts[2 * row], parts[2 * row + 1] = h, g
+        write_bits(pairs, 2 * row, h)
+        write_bits(pairs, 2 * row + 1, g)
         total_g, total_h = total_g + g, total_h + h
     return total_g, total_h
 
