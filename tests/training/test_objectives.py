@@ -235,3 +235,11 @@ def test_tiny_labels_are_learned_or_refused(name):
     np.testing.assert_allclose(small.predict(X) * 2.0**480, usual.predict(X), atol=1e-6)
     with pytest.raises(DataError, match="scale the labels or weights up"):
         fit("regression", X, y * 1e-200, objective=name, shares=scattered(300, 2))
+
+
+@pytest.mark.parametrize(("offset", "factor"), [(0, 1e-6), (0, 1e-100), (1, -1e-6)])
+def test_rates_near_0_or_1_are_learned(offset, factor):
+    X = np.random.default_rng(0).random((2000, 2))
+    shares = [np.arange(0), np.arange(2000)]
+    booster = fit("regression", X, offset + factor * (0.1 + X[:, 0]), objective="logistic", shares=shares)
+    np.testing.assert_allclose((booster.predict(X) - offset) / factor, 0.1 + X[:, 0], atol=0.02)

@@ -29,6 +29,8 @@ class Penalties:
         tail = min((min(level, 1 - level) for level in objective.levels), default=2.0)
         self._child_rows = max(1, min(2 / tail, n_rows / 50))
         self._least_lambda = is_guarded * _LEAST_CLASS_LAMBDA * objective.rows.total_weight / n_rows
+        if objective.name == "logistic":  # No row is further from a fit than the labels are from each other.
+            self._least_lambda *= objective.rows.label_range()
 
     def apply(self, trees: np.ndarray) -> np.ndarray:
         """Fill in TREE records whose scales are set."""
