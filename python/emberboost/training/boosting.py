@@ -40,11 +40,7 @@ class Boosting:
         max_step = self._penalties.max_step
         self._grower = Grower(dataset, settings, objective.n_outputs, math.inf if objective.levels else max_step)
         self._refitter = Refitter(self._grower, objective, max_step) if objective.levels else None
-        # On the narrow scale, light rows that just reach a least weight would be rounded to below it.
-        is_exacting = bool(settings.min_child_weight) and objective.rows.has_weights()
-        self._gradients = Gradients(
-            objective.n_outputs, dataset.train.stop, dataset.n_training, dataset.team, None if is_exacting else settings
-        )
+        self._gradients = Gradients(objective.n_outputs, objective.rows, settings)
         self._sampler = RowSampler(dataset, settings)
 
     def begin(self, add_margins: Callable[[Model, np.ndarray], None]) -> None:

@@ -38,7 +38,8 @@ class Dataset:
     n_training: int  # On all workers.
     bins: Any  # The device's, of the features that can be split on.
     originals: np.ndarray  # Each of those features' index in the user's rows.
-    keys: np.ndarray  # Of each row's content.
+    keys: np.ndarray  # Of each row's content. Empty unless a fit samples rows or ranks them.
+    key_sums: list[int]  # By subset, on this worker.
     pool_bytes: int  # What the worker with the least memory can spare for histograms.
 
     @property
@@ -72,7 +73,7 @@ class Encoded:
         else:
             self._store = raw
 
-    def binned(self, budget: Budget, raw_room: int) -> Dataset:
+    def binned(self, budget: Budget, raw_room: int, keeps_keys: bool) -> Dataset:
         loaded, team, settings, start = self._loaded, self._team, self._plan.settings, self._plan.start
         targets = read_targets(loaded, settings.task, self._plan.columns, start.classes if start else None, team)
         n_rows, n_outputs = targets.label.shape[1], 1 if team.device.is_gpu else _n_outputs(targets, settings)
@@ -93,7 +94,8 @@ class Encoded:
             loaded.n_training,
             bins,
             originals,
-            keys,
+            keys if keeps_keys else keys[:0].copy(),
+            [int(keys[span].view(np.int64).sum()) for span in loaded.subsets.values()],
             min(team.gather(team.device.histogram_room(budget.for_histograms))),
         )
 

@@ -16,7 +16,7 @@ from emberboost.training.dataset import Dataset
 def fingerprint(dataset: Dataset, settings: Settings, blank: Model) -> str:
     """`blank` brings in the schema, the classes and any model that the fit goes on from."""
     sums = np.array(
-        [[span.stop - span.start, int(dataset.keys[span].view(np.int64).sum())] for span in dataset.subsets.values()]
+        [[span.stop - span.start, own] for span, own in zip(dataset.subsets.values(), dataset.key_sums, strict=True)]
     )
     rows = dict(zip(dataset.subsets, dataset.team.comm.allreduce(sums).tolist(), strict=True))
     described = _described([rows, settings.task, settings.forest, settings.shaping()], 6)

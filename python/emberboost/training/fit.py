@@ -58,7 +58,10 @@ def _train_all(
             is_last = len(models) + len(indices) == len(fits)
             with raw if is_last else FeatureStore(raw.room, resources.spill_dir, budget.spills_past) as store:
                 encoded = Encoded(loaded, raw, store, fits[indices[0]][0], team)
-                dataset = encoded.binned(budget, raw.room)
+                wanted = [fits[index][0].settings for index in indices]
+                dataset = encoded.binned(
+                    budget, raw.room, any(own.subsample < 1 or own.task == "ranking" for own in wanted)
+                )
                 if is_last:
                     loaded.columns.clear()
                 for index in indices:

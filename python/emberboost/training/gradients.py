@@ -18,7 +18,7 @@ from emberboost.errors import DataError
 from emberboost.jit import from_bits
 from emberboost.objectives.pointwise import given_slopes
 from emberboost.params import Settings
-from emberboost.training.team import Team
+from emberboost.training.rows import RowSet
 
 SUM_BITS = 61
 NARROW_ROWS = 2**15  # The fewest for the narrow scale.
@@ -32,14 +32,19 @@ NO_WEIGHTS = np.empty(0)
 class Gradients:
     """`pairs` is (n_outputs, 2 * n_rows), and `trees` has the scales and units of each output's tree."""
 
-    def __init__(
-        self, n_outputs: int, n_rows: int, n_everywhere: int, team: Team, settings: Settings | None = None
-    ) -> None:
-        """Without `settings`, the scale is always wide."""
-        self.pairs = team.device.xp.empty((n_outputs, 2 * n_rows), np.float32)
-        self.trees = np.zeros(n_outputs, TREE)
-        self._n_rows, self._n_everywhere, self._team = n_rows, n_everywhere, team
-        self._factors, self._settings = [(1.0, 1.0)] * n_outputs, settings
+    def __init__(self, n_outputs: int, rows: RowSet, growth: Settings | None = None) -> None:
+        """Only slopes that trees grow from, with the settings `growth`, can take the narrow scale."""
+        self._n_rows, self._n_everywhere, self._team = rows.n_rows, rows.dataset.n_training, rows.team
+        self.pairs = rows.team.device.xp.empty((n_outputs, 2 * rows.n_rows), np.float32)
+        self.trees, self._factors = np.zeros(n_outputs, TREE), [(1.0, 1.0)] * n_outputs
+        self._may_be_narrow = (
+            growth is not None
+            and is_forgiving(growth)
+            and self._n_everywhere >= NARROW_ROWS
+            # Light rows that just reach a least weight would be rounded to below it.
+            and not (growth.min_child_weight and rows.has_weights())
+        )
+        self._has_set_lambda = growth is not None and growth.reg_lambda is not None
 
     def compute(self, sources: Sequence[Source], weights: np.ndarray) -> None:
         self._factors = [(1.0, 1.0)] * len(sources)
@@ -50,7 +55,7 @@ class Gradients:
             exponents = [(0, 0)] * len(sources)
         coarse = [(2.0 ** (_PEAK_BITS - g), 2.0 ** (_PEAK_BITS - h)) for g, h in exponents]
         totals, n = self._total(self._team.device.losses.scaled_magnitudes, coarse).tolist(), self._n_everywhere
-        narrow = self._narrow_shifts(coarse, totals)
+        narrow = self._narrow_shifts(coarse, totals) if self._may_be_narrow else None
         shifts = narrow or [[SUM_BITS - max(_PEAK_BITS, (own + n).bit_length()) for own in sums] for sums in totals]
         records = []
         for output, (sums, scales, factors) in enumerate(zip(totals, coarse, self._factors, strict=True)):
@@ -67,8 +72,6 @@ class Gradients:
 
     def _narrow_shifts(self, coarse: list[tuple[float, float]], totals: list[list[int]]) -> list[list[int]] | None:
         """The powers of two from the coarse scales to the narrow ones, if those suit every output."""
-        if (settings := self._settings) is None or not is_forgiving(settings) or self._n_everywhere < NARROW_ROWS:
-            return None
         shifts = [[_MEAN_BITS - (own // self._n_everywhere).bit_length() for own in sums] for sums in totals]
         if _PEAK_BITS + max(map(max, shifts)) >= NARROW_BITS:
             return None
@@ -76,7 +79,7 @@ class Gradients:
         if self._total(count, list(map(tuple, limits))).max() > _MOST_FAINT * self._n_everywhere:
             return None
         # The default penalty keeps a few rows of faint hessian from making a step of their own. A set one may not.
-        if settings.reg_lambda is not None and self._total(count, [(0.0, h) for _, h in limits]).any():
+        if self._has_set_lambda and self._total(count, [(0.0, h) for _, h in limits]).any():
             return None
         return shifts
 

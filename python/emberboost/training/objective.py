@@ -80,7 +80,7 @@ class Objective:
     ) -> tuple[float, ...]:
         """Where the summed gradients are 0, by Newton steps within an adaptive `reach`; `start` if nowhere."""
         team, base = self.rows.team, np.array(start)
-        gradients = Gradients(self.n_outputs, self.rows.n_rows, self.rows.dataset.n_training, team)
+        gradients = Gradients(self.n_outputs, self.rows)
         reaches, last = np.full(self.n_outputs, reach), np.zeros(self.n_outputs)
         for _ in range(60):
             gradients.compute(self.sources(self.margins_from(tuple(base), offsets)), self.weights)

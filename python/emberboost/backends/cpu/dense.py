@@ -40,6 +40,8 @@ class DenseHistograms:
         self._shares, self._owned = worker_shares(bins.features[: bins.n_dense], sharing)
         self._share = self._shares[sharing.rank]
         self._roots = roots.Roots(bins, threads, self._pool, sharing.n_slots)
+        entries = [histograms.entry_for(self._counted, is_narrow) for is_narrow in (False, True)]
+        self._by_scale = [(entry, histograms.passes_for(bins, entry, l1_bytes())) for entry in entries]
         self._wanted: np.ndarray | None = None
         self._outbox = np.empty(0, np.int64)
         self._searches: dict[int, list[tuple[int, int, np.ndarray, np.ndarray]]] = {}
@@ -50,8 +52,7 @@ class DenseHistograms:
             self._wanted = (
                 self._bins.bytes_wanted(allowed.by_tree) if allowed.by_tree.size and len(self._bins.blocks) else None
             )
-            self._entry = histograms.entry_for(self._counted, bool(trees[0]["is_narrow"]))
-            self._n_passes = histograms.passes_for(self._bins, self._entry, l1_bytes())
+            self._entry, self._n_passes = self._by_scale[bool(trees[0]["is_narrow"])]
             gradients = placement.arrays[2]
             if placement.takes_all and not self._counted and roots.suits(self._bins, gradients.shape[1] // 2, trees):
                 self._build(jobs, nodes, trees, n_rows, with_bytes=False)
@@ -127,7 +128,8 @@ class DenseHistograms:
 
     def _shards_together(self, rows_a_node: float) -> int:
         """Nodes share lines of the cache and pages of the disk, so all read a few shards before any reads the next."""
-        n_shards = self._placement.n_sampled
+        if (n_shards := self._placement.n_sampled) == 1:
+            return 1
         n_cached = max(2, math.ceil(n_shards * _STRETCH_ROWS / max(1, rows_a_node)))
         n_paged = math.ceil(n_shards * _PAGED_BYTES / max(_PAGED_BYTES, self._bins.paged_row_bytes))
         return min(n_cached if n_cached <= 4 else n_shards, n_paged)

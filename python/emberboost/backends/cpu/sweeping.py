@@ -81,7 +81,7 @@ class Sweeper:
         cut_of[order] = np.cumsum(is_new) - 1
         places = (np.arange(len(features)) - np.searchsorted(features, features)) % _CUTS_A_COLUMN
         firsts, column_of = np.flatnonzero(places == 0), np.cumsum(places == 0) - 1
-        self._sources, self._columns = features[firsts].astype(np.int64), np.zeros(len(firsts), FEATURE)
+        self._sources, self._columns = features[firsts], np.zeros(len(firsts), FEATURE)
         self._columns["offset"], self._columns["n_bins"] = firsts, np.bincount(column_of) + 1
         self._binner = DenseBinner(self._columns, thresholds)  # The search never reads the edge of a column's last bin.
         columns = column_of[cut_of]

@@ -3,8 +3,8 @@
 import cupy
 import numpy as np
 
-from emberboost.backends.cpu.words import rounded
 from emberboost.backends.cpu.scratch import worker_shares
+from emberboost.backends.cpu.words import rounded
 from emberboost.backends.cuda.bins import Bins
 from emberboost.backends.cuda.memory import copy_out, upload
 from emberboost.backends.cuda.modules import THREADS, card, module

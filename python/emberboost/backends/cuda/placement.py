@@ -3,8 +3,8 @@
 import cupy
 import numpy as np
 
-from emberboost.backends.cpu.words import rounded
 from emberboost.backends.cpu.partition import is_drawn
+from emberboost.backends.cpu.words import rounded
 from emberboost.backends.cuda.bins import STORES, Bins
 from emberboost.backends.cuda.memory import upload
 from emberboost.backends.cuda.modules import THREADS, Module, card, module
