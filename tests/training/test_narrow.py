@@ -45,6 +45,7 @@ def fit_with_whole_words(given, monkeypatch):
         ("squared_error", {"min_samples_leaf": 5, "colsample_by_tree": 0.7}),
         ("poisson", {"subsample": 0.8, "max_bins": 1000}),
         ("multiclass", {"colsample_by_tree": 0.7}),
+        ("multiclass", {"max_bins": 300, "subset": np.arange(N_ROWS) % 10 == 0}),
         ("two_labels", {"max_leaves": 9}),
     ],
 )

@@ -15,7 +15,7 @@ class RowSampler:
         self._dataset, self._settings = dataset, settings
         self._seed = key_of(settings.random_state) >> np.uint64(1)
         self.order = dataset.team.device.xp.arange(dataset.bins.n_rows, dtype=np.uint32)
-        self._others = np.empty_like(self.order[dataset.train])
+        self._spare = np.empty_like(self.order[dataset.train])
 
     def round_key(self, index: int) -> np.uint64:
         return self._seed + np.uint64(index << 20)
@@ -29,7 +29,7 @@ class RowSampler:
         keys, salt = self._dataset.distinct_keys[train], int(self.round_key(index) >> np.uint64(1))
         device = self._dataset.team.device
         by_row = device.xp.full(1, settings.subsample) if chances is None else chances
-        return device.choose_rows(keys, salt, by_row, self.order, self._others), chances
+        return device.choose_rows(keys, salt, by_row, self.order, self._spare, self._dataset.team.row_threads), chances
 
     def _by_gradient(self, gradients: Gradients) -> np.ndarray:
         """Chances in proportion to the gradients, up to 1. A drawn row's slopes are divided by its chance."""

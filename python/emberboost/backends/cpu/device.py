@@ -7,7 +7,7 @@ import numpy as np
 from emberboost.backends.cpu import losses, ranking, selection, shap, survey
 from emberboost.backends.cpu.bins import Bins
 from emberboost.backends.cpu.dense import DenseHistograms
-from emberboost.backends.cpu.partition import choose_rows
+from emberboost.backends.cpu.drawing import choose_rows
 from emberboost.backends.cpu.placement import Placement
 from emberboost.backends.cpu.scoring import BLOCK_VALUES, Scorer
 from emberboost.backends.cpu.sparse import SparseHistograms

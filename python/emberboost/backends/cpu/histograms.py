@@ -14,7 +14,7 @@ from emberboost.backends.cpu.words import FULL_LOAD, Scales, halves, load_of, qu
 from emberboost.backends.records import Counted
 from emberboost.jit import add_lanes, four_bytes, i64, inline, kernel, leading, prefetch, read_lanes, u32, u64
 
-_AHEAD = 40
+_AHEAD = 24
 # Entries for a byte's 256 codes. Were it 256, every feature's commonest bin would fall in the same cache set.
 BYTE_ENTRIES = 260
 _TILE_ROWS = 2048

@@ -6,12 +6,9 @@ and writes the same range of the other. Validation rows and rows left out of the
 their own, which no histogram reads.
 """
 
-from typing import Any
-
 import numpy as np
 
 from emberboost.backends.records import BYTE, SHORT
-from emberboost.data.hashing import mix
 from emberboost.jit import copy_shuffled, i64, inline, kernel, prefetch, select, u64
 
 _THIN = 8000  # Fewer rows of a shard lie too far apart for the CPU to fetch their bins ahead unasked.
@@ -158,21 +155,3 @@ def add_leaves(
                 out = margins[trees[nodes[node]["tree"]]["output"]]
                 for i in range(len(own)):
                     out[own[i]] += value
-
-
-@inline
-def is_drawn(key: Any, salt: int, chance: float) -> bool:
-    return i64(mix(key ^ u64(salt)) >> u64(11)) * 2.0**-53 < chance
-
-
-@kernel
-def choose_rows(keys: np.ndarray, salt: int, chances: np.ndarray, order: np.ndarray, others: np.ndarray) -> int:
-    """Put the rows that a round takes at the front of `order` and the others after them. One chance may serve all."""
-    n = 0
-    for row in range(len(keys)):
-        order[u64(n)] = others[u64(row - n)] = row
-        n += is_drawn(keys[row], salt, chances[row if len(chances) > 1 else 0])
-    rest = order[n:]
-    for i in range(len(keys) - n):
-        rest[i] = others[i]
-    return n

@@ -3,7 +3,7 @@
 import cupy
 import numpy as np
 
-from emberboost.backends.cpu.partition import is_drawn
+from emberboost.backends.cpu.drawing import is_drawn
 from emberboost.backends.cpu.words import rounded
 from emberboost.backends.cuda.bins import STORES, Bins
 from emberboost.backends.cuda.memory import upload
@@ -34,7 +34,7 @@ def _kernels(has_others: bool = False, has_sets: bool = False) -> Module:
     return module("placement.cu", HAS_OTHERS=has_others, HAS_SETS=has_sets, MAX_SET=MAX_SET, THREADS=THREADS, **names)
 
 
-def choose_rows(keys: cupy.ndarray, salt: int, chances: cupy.ndarray, order: cupy.ndarray, _: cupy.ndarray) -> int:
+def choose_rows(keys: cupy.ndarray, salt: int, chances: cupy.ndarray, order: cupy.ndarray, *_: object) -> int:
     """Put the rows that a round takes at the front of `order`, whose rest is not read."""
     n_chosen = np.zeros(1, np.int64)
     _kernels().for_each("choose_rows", len(keys), keys, salt, chances, len(chances), order, n_chosen, n_changed=1)
