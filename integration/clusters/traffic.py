@@ -40,7 +40,7 @@ class Meter:
 
 def per_tree(comm):
     """Bytes, trips and seconds for a tree of depth 6 on 28 features."""
-    values = np.random.default_rng(0).normal(size=(20_000, 28))[comm.rank :: comm.n_workers]
+    values = np.random.default_rng(0).normal(size=(40_000, 28))[comm.rank :: comm.n_workers]
     batch, meter = Batch(Features.dense(values), label=np.sin(values).sum(axis=1)), Meter(comm)
     train([batch], Plan(Settings.check("regression", {"max_iter": N_ROUNDS})), Resources(), comm, meter)
     (first, start), (last, end) = meter.readings[0], meter.readings[-1]

@@ -237,9 +237,8 @@ def test_tiny_labels_are_learned_or_refused(name):
         fit("regression", X, y * 1e-200, objective=name, shares=scattered(300, 2))
 
 
-@pytest.mark.parametrize(("offset", "factor"), [(0, 1e-6), (0, 1e-100), (1, -1e-6)])
-def test_rates_near_0_or_1_are_learned(offset, factor):
-    X = np.random.default_rng(0).random((2000, 2))
-    shares = [np.arange(0), np.arange(2000)]
-    booster = fit("regression", X, offset + factor * (0.1 + X[:, 0]), objective="logistic", shares=shares)
-    np.testing.assert_allclose((booster.predict(X) - offset) / factor, 0.1 + X[:, 0], atol=0.02)
+def test_rates_near_0_or_1_are_learned():
+    X, offsets, factors = np.random.default_rng(0).random((2000, 2)), [0, 0, 1, 0], [1e-6, 1e-100, -1e-6, 0.5]
+    signal, shares = np.tile(0.1 + X[:, :1], 4), [np.arange(0), np.arange(2000)]
+    booster = fit("regression", X, offsets + factors * signal, objective="logistic", shares=shares)
+    np.testing.assert_allclose((booster.predict(X) - offsets) / factors, signal, atol=0.02)

@@ -30,7 +30,10 @@ NO_WEIGHTS = np.empty(0)
 
 
 class Gradients:
-    """`pairs` is (n_outputs, 2 * n_rows), and `trees` has the scales and units of each output's tree."""
+    """`pairs` is (n_outputs, 2 * n_rows), and `trees` has the scales and units of each output's tree.
+
+    A back end may overwrite an output's pairs once its tree is planted, so read them before that.
+    """
 
     def __init__(self, n_outputs: int, rows: RowSet, growth: Settings | None = None) -> None:
         """Only slopes that trees grow from, with the settings `growth`, can take the narrow scale."""

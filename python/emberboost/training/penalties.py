@@ -5,6 +5,7 @@ the labels where the hessian does, and the shrinking hessians of a classifier th
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +29,10 @@ class Penalties:
         # No penalty shrinks a leaf that is refitted to a quantile. It needs about two rows on the quantile's far side.
         tail = min((min(level, 1 - level) for level in objective.levels), default=2.0)
         self._child_rows = max(1, min(2 / tail, n_rows / 50))
-        self._least_lambda = is_guarded * _LEAST_CLASS_LAMBDA * objective.rows.total_weight / n_rows
-        if objective.name == "logistic":  # No row is further from a fit than the labels are from each other.
-            self._least_lambda *= objective.rows.label_range()
+        self._least_lambda: Any = is_guarded * _LEAST_CLASS_LAMBDA * objective.rows.total_weight / n_rows
+        if objective.name == "logistic":  # The floor suits labels a whole unit apart, and would drown closer ones.
+            ranges = objective.rows.label_ranges()
+            self._least_lambda *= np.where(ranges > 0, ranges, 1)
 
     def apply(self, trees: np.ndarray) -> np.ndarray:
         """Fill in TREE records whose scales are set."""

@@ -34,10 +34,10 @@ class RowSet:
         """Whether any row on any worker has a weight other than 1."""
         return self.weight is not None and self.team.count(int(np.count_nonzero(self.weight != 1))) > 0
 
-    def label_range(self) -> float:
-        """From the lowest label on any worker to the highest."""
-        own = [float(self.label.min()), float(self.label.max())] if self.n_rows else []
-        return float(np.ptp([end for ends in self.team.gather(own) for end in ends]))
+    def label_ranges(self) -> np.ndarray:
+        """For each label, its highest value on any worker less its lowest."""
+        own = [self.label.min(axis=1).tolist(), self.label.max(axis=1).tolist()] if self.n_rows else []
+        return np.ptp([end for ends in self.team.gather(own) for end in ends], axis=0)
 
     def mean(self, values: np.ndarray) -> float:
         return self.team.sum(values if self.weight is None else values * self.weight) / self.total_weight

@@ -149,6 +149,7 @@ def _add_rows(
         prefetch(block, ahead * pitch)
         prefetch(block, i64(ahead * pitch) + width - 1)
         prefetch(pairs, 2 * ahead)
+        # The pair is read in both forms, and the one that this kernel has no use for is compiled away.
         at, word, (g, h) = i64(own[i] * pitch), word_at(pairs, own[i]), rounded(pairs, own[i], scales)
         lanes = leading((word, 1, 1, 1) if is_narrow else (g, h, 1, 1), entry)
         if n_passes:

@@ -27,7 +27,7 @@ def _full_name(function: Callable[..., Any]) -> str:
 
 
 def _is_short(function: Callable[..., Any]) -> bool:
-    """Whether four copies of it fit the CPU's registers and its cache of instructions well enough to gain."""
+    """Whether a loss gains from interleaving. The survival losses are so long that they would take twice the time."""
     return function.__module__ != survival.__name__
 
 

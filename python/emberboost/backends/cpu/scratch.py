@@ -1,7 +1,7 @@
 """Buffers for kernels, and how work is shared out."""
 
 import functools
-import os
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,7 +19,9 @@ _L1_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index0/size")
 @functools.cache
 def l1_bytes() -> int:
     """The size of a core's data cache. It decides only the order of additions, never their result."""
-    return 1024 * int(_L1_SIZE.read_text().strip("K\n")) if os.access(_L1_SIZE, os.R_OK) else 2**16
+    with suppress(OSError, ValueError):
+        return 1024 * int(_L1_SIZE.read_text().strip("K\n"))
+    return 2**16
 
 
 def l1_buffers(n_sums: int, n_others: int) -> tuple[np.ndarray, np.ndarray]:

@@ -62,7 +62,7 @@ template <class Sum, class Flush> DEVICE void share_out(WAVE, i64 n_groups, Sum 
       for (u32 i = first + threadIdx.x; i < last; i += blockDim.x) {
         u32 row = rows[i];
         float2 pair = own[row];
-        sum(group, histogram, row, [&] { return QUANTISED(&pair.x, 0, scales); });
+        sum(group, histogram, row, [&] { return ROUNDED(&pair.x, 0, scales); });
       }
       __syncthreads();
       flush(group, histogram);

@@ -25,7 +25,7 @@ class Histograms:
         self._may_swap, counts_rows = int(sharing.n_workers == 1), bool(sharing.counted)
         self._n_words, n_lanes = 4 + counts_rows, 2 + counts_rows
         self._n_cached = min(8192, self._card.shared_bytes // (4 * (self._n_words + 1)))
-        names = {"Node": GROWING, "Tree": TREE, "QUANTISED": rounded, "CACHED": self._n_cached}
+        names = {"Node": GROWING, "Tree": TREE, "ROUNDED": rounded, "CACHED": self._n_cached}
         self._kernels = module("jobs.cuh", "histograms.cu", COUNTED=counts_rows, WIDTH=bins.width, **names)
         slot_size = -(-bins.n_pooled_bins * n_lanes // 16) * 16
         self._pool = cupy.empty((sharing.n_slots, slot_size), np.int64), slot_size

@@ -41,7 +41,7 @@ KERNEL plant(i64 n_chosen, const u32* order, const float2* pairs, i64 n_training
     FOR_EACH(i, n_chosen) {
       u32 row = rows[t * n_chosen + i] = order[i];
       float2 pair = own[row];
-      auto whole = QUANTISED(&pair.x, 0, scales);
+      auto whole = ROUNDED(&pair.x, 0, scales);
       g += at<0>(whole), h += at<1>(whole);
     }
     block_add_to(sums + 3 * t, g);

@@ -30,7 +30,7 @@ _FLAGS = {"MISSING_LEFT": _MISSING_LEFT, "HAS_MISSING": _HAS_MISSING, "IS_SET": 
 
 
 def _kernels(has_others: bool = False, has_sets: bool = False) -> Module:
-    names = {"Fork": FORK, "Tree": TREE, "QUANTISED": rounded, "IS_DRAWN": is_drawn, **STORES, **_FLAGS}
+    names = {"Fork": FORK, "Tree": TREE, "ROUNDED": rounded, "IS_DRAWN": is_drawn, **STORES, **_FLAGS}
     return module("placement.cu", HAS_OTHERS=has_others, HAS_SETS=has_sets, MAX_SET=MAX_SET, THREADS=THREADS, **names)
 
 
