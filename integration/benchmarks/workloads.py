@@ -120,5 +120,8 @@ FEATURES = {
     "3M x 8": Workload(partial(dense, n_features=8), 3_000_000, Setup("squared_error")),
     "300k x 120, depth 8": Workload(partial(dense, n_features=120), 300_000, Setup("squared_error", depth=8)),
     "150k x 60, 4 classes": Workload(partial(dense, n_features=60, n_classes=4), 150_000, Setup("multiclass", depth=4)),
+    "2M x 18, 31 leaves": Workload(partial(dense, n_features=18), 2_000_000, Setup(depth=None, leaves=31)),
+    "120k x 350, depth 5": Workload(partial(dense, n_features=350, missing=0.1), 120_000, Setup("tweedie", depth=5)),
+    "600k x 45, depth 7": Workload(partial(dense, n_features=45), 600_000, Setup("squared_error", depth=7)),
 }
 REAL = {name: Workload(name, setup=Setup(objective)) for name, objective in real_data.OBJECTIVES.items()}
