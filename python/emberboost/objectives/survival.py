@@ -38,9 +38,11 @@ def survival_loss(shape: Callable[[float], Shape]) -> tuple[Callable[..., float]
     """The negative log likelihood under a noise distribution, and its slopes."""
 
     def terms(y: float, upper: float, m: float, a: float) -> tuple[float, float, float]:
-        density, slope, bend, below, above = shape((log(y) - m) / a) if y > 0 else (_FAR, 0.0, 0.0, _FAR, 0.0)
-        if upper - y <= 1e-9 * y:
+        z = (log(y) - m) / a
+        if upper - y <= 1e-9 * y:  # An event needs no tails, and with a call of its own they are compiled away.
+            density, slope, bend, _, _ = shape(z)
             return log(a * y) - density, slope / a, -bend / (a * a)
+        density, slope, _, below, above = shape(z) if y > 0 else (_FAR, 0.0, 0.0, _FAR, 0.0)
         is_open = upper == math.inf
         density_2, slope_2, _, below_2, above_2 = (
             (_FAR, 0.0, 0.0, 0.0, _FAR) if is_open else shape((log(upper) - m) / a)

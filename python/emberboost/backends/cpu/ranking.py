@@ -96,7 +96,7 @@ def lambdas(
             own_g, own_h, own_total, first = 0, 0, 0, u64(i + 1)
             for k in range(_padded(n - i - 1)):
                 j = first + u64(k)
-                sign = ((top_y > y[j]) * 1.0 - (top_y < y[j])) * (k < n - i - 1)
+                sign = (1.0 if top_y > y[j] else -1.0 if top_y < y[j] else 0.0) if k < n - i - 1 else 0.0
                 change: float
                 if kind == NDCG:
                     change = abs(top_y - y[j]) * (top_discount - discounts[j])
@@ -105,7 +105,7 @@ def lambdas(
                 else:
                     change = 1.0
                 distance = floor + abs(top_s - s[j]) if kind != PAIRWISE else 1.0
-                pulls[k] = sign * change / distance if sign != 0 else 0.0
+                pulls[k] = sign * change / distance  # A test for sign 0 here would keep the loop from AVX2's vectors.
             # Two loops, because LLVM vectorises only those with few arrays that might overlap.
             for k in range(_padded(n - i - 1)):
                 j, sign = first + u64(k), pulls[k]
