@@ -28,7 +28,7 @@ def l1_buffers(n_sums: int, n_others: int) -> tuple[np.ndarray, np.ndarray]:
     """Zeroed sums, and other scratch that is used with them, in one aligned run of addresses.
 
     AMD's L1 tells lines apart by a hash of their address. Two pages of one such run never share it; two that did
-    would throw each other out at every update, which halves the speed.
+    would throw each other out at every update.
     """
     whole = aligned((n_sums + n_others,), make=np.empty, to=1 << (8 * (n_sums + n_others)).bit_length())
     whole[:n_sums] = 0
