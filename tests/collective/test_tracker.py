@@ -69,6 +69,25 @@ def test_a_dead_worker_is_named_rather_than_the_links_that_its_death_broke(proxi
         run_on_threads(3, die_on_rank_2)
 
 
+def test_a_worker_that_hears_of_the_end_last_gives_the_cause_and_not_its_broken_link(monkeypatch):
+    deliver = Member._deliver
+
+    def late_on_rank_1(member, line, message):
+        time.sleep(0.3 * (member.rank == 1 and message.kind == "end"))
+        deliver(member, line, message)
+
+    def fail(comm):
+        raise DataError("Bad row.")
+
+    monkeypatch.setattr(Member, "_deliver", late_on_rank_1)
+    with ThreadPoolExecutor(2) as pool, pytest.raises(DataError), Tracker("127.0.0.1", 2, Access()) as tracker:  # noqa: PT012
+        pool.submit(join, tracker.invitation, 0, fail)
+        last = pool.submit(join, tracker.invitation, 1, forever)
+        serve(tracker)
+    with pytest.raises(Dismissed, match="Bad row"):
+        last.result()
+
+
 def test_c5_a_silent_worker_is_lost_and_ends_itself(proxies):
     def fall_silent(comm):
         if comm.rank == 1:

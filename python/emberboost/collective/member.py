@@ -48,11 +48,11 @@ class Member:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         with self._open:
             self._open.callback(self._line.close)
-            if isinstance(error, LinkBroken):
-                self.check()  # The end of an attempt breaks every link, so it is the better explanation.
             self.send(Message("done") if error is None else Message("failed", describe(error)))
             if error is None or isinstance(error, Exception):
                 self._ended.wait()
+            if isinstance(error, LinkBroken):
+                self.check()  # A peer may hear of the end first, and hang up. The tracker knows the cause.
 
     def connect(self) -> Circle:
         """Wait for all workers to join, and link up with the neighbours."""
