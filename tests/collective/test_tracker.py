@@ -80,7 +80,7 @@ def test_a_worker_that_hears_of_the_end_last_gives_the_cause_and_not_its_broken_
         raise DataError("Bad row.")
 
     monkeypatch.setattr(Member, "_deliver", late_on_rank_1)
-    with ThreadPoolExecutor(2) as pool, pytest.raises(DataError), Tracker("127.0.0.1", 2, Access()) as tracker:  # noqa: PT012
+    with ThreadPoolExecutor(2) as pool, pytest.raises(DataError), Tracker("127.0.0.1", 2, Access()) as tracker:
         pool.submit(join, tracker.invitation, 0, fail)
         last = pool.submit(join, tracker.invitation, 1, forever)
         serve(tracker)

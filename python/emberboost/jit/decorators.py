@@ -1,4 +1,6 @@
-"""The `kernel` and `inline` decorators, and the disk cache behind them. All use of private Numba API is here.
+"""The `kernel` and `inline` decorators, and the disk cache behind them.
+
+All use of private Numba API is here and in `pipeline`.
 
 Numba's own cache fails at import from a zipped wheel or with no writable folder, runs stale code after a callee in
 another file changes, raises on a torn file, and can mix up signatures that two processes save at once. Ours keeps one
@@ -29,6 +31,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
+from emberboost.jit.pipeline import HelperCompiler, KernelCompiler
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No reference counting, so no allocation; no checks on division; and never fastmath, which would let results vary.
@@ -40,7 +44,7 @@ _seconds = [0.0]
 def kernel(function: F, variant: str = "") -> F:
     """Compile on first call, without the GIL. A closure needs a `variant` that names what it closes over."""
     function.__qualname__ += f".{variant}" if variant else ""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__}")
     dispatcher.compile = functools.partial(_without_collections, dispatcher.compile)
     return dispatcher
@@ -60,7 +64,7 @@ def _without_collections(compile_for: Callable[[Any], Any], signature: Any) -> A
 
 def inline(function: F) -> F:
     """Let kernels call a function, which is compiled into them. Called from Python, it stays plain Python."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, pipeline_class=HelperCompiler, **_OPTIONS)(function)
 
 
 def compile_seconds() -> float:

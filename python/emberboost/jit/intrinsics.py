@@ -13,6 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
 
+from emberboost.jit.pipeline import HelperCompiler
+
 # Casts. Numba tests every signed index for wrap-around unless it can see that the index is not negative.
 i32: Callable[[Any], Any] = np.int32
 i64: Callable[[Any], Any] = np.int64
@@ -174,7 +176,8 @@ def _compile_as_bitcast(function: Any, source: Any, target: Any) -> None:
             given[0], context.get_value_type(target)
         )
 
-    overload(function, jit_options={"forceinline": True}, strict=False)(lambda value: lambda value: bitcast(value))
+    options = {"forceinline": True, "pipeline_class": HelperCompiler}
+    overload(function, jit_options=options, strict=False)(lambda value: lambda value: bitcast(value))
 
 
 _compile_as_bitcast(to_bits, types.float64, types.int64)
