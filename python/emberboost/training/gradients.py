@@ -88,12 +88,13 @@ class Gradients:
 
     def _total(self, measure: Callable[..., Any], by_output: list[Any]) -> np.ndarray:
         spans, least = self._team.row_threads.spans, 2**18 // len(by_output)
-        return self._team.comm.allreduce(np.sum(spans(partial(measure, self.pairs, by_output), self._n_rows, least), 0))
+        sums = np.add.reduce(spans(partial(measure, self.pairs, by_output), self._n_rows, least))
+        return self._team.comm.allreduce(sums)
 
     def _fill(self, sources: Sequence[Source], weights: np.ndarray) -> list[tuple[int, int]]:
         """Store the pairs, and return the exponents of each output's largest gradient and hessian anywhere."""
         fill = partial(self._team.device.losses.fill_gradients, sources, weights, self._factors, pairs=self.pairs)
-        bits = np.max(self._team.row_threads.spans(fill, self._n_rows, 2**16 // len(sources)), axis=0)
+        bits = np.maximum.reduce(self._team.row_threads.spans(fill, self._n_rows, 2**16 // len(sources)))
         peaks = [(from_bits(g), from_bits(h)) for g, h in self._team.comm.allreduce(bits, "max").tolist()]
         if not all(peak < 1e150 for pair in peaks for peak in pair):
             raise DataError(

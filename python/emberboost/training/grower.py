@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emberboost.backends.records import GROWING, MAX_SET, SPLIT, Sharing
+from emberboost.backends.records import GROWING, SPLIT, Sharing
 from emberboost.model import NODE, Forest
 from emberboost.params import Settings
 from emberboost.training import nodes as bookkeeping
@@ -130,8 +130,7 @@ class Grower:
         described = self._nodes[:n], self._splits, trees, is_cut, bins.features, bins.cuts, self._dataset.originals
         out = out[: bookkeeping.harvest(*described, out, sources, sizes, places)]
         members = np.empty(0, np.int32)
-        if self._dataset.schema.categories and len(owners := np.flatnonzero(out["set_size"])):
-            is_member = np.arange(MAX_SET) < out["set_size"][owners, None]
-            padded = np.where(is_member, self._splits["members"][sources[owners]].astype(np.int32), 2**30)
-            members = np.sort(padded, axis=1)[is_member].astype(np.int32)
+        if self._dataset.schema.categories:
+            members = np.empty(np.add.reduce(out["set_size"], dtype=np.int64), np.int32)
+            bookkeeping.harvest_sets(out, sources, self._splits, members)
         return Grown(Forest(out, sizes, members), trees, places)

@@ -194,3 +194,17 @@ def harvest(
         if left and places[left] < 0:
             places[left] = places[left + 1] = places[node]
     return n
+
+
+@kernel
+def harvest_sets(made: np.ndarray, sources: np.ndarray, splits: np.ndarray, members: np.ndarray) -> None:
+    """Write the sets of the nodes that `harvest` made, each in ascending order."""
+    start = 0
+    for node in range(len(made)):
+        levels, size = splits[sources[node]]["members"], i64(made[node]["set_size"])
+        for i in range(size):
+            place = start
+            for other in range(size):
+                place += levels[other] < levels[i]
+            members[place] = levels[i]
+        start += size

@@ -35,8 +35,9 @@ class DenseHistograms:
         n_sums = BLOCK_BYTES * histograms.BYTE_ENTRIES * 2 * (n_lanes - 1)
         self._scratch = [l1_buffers(n_sums, histograms.TILE_SIZE) for _ in range(threads.n_threads)]
         self._left = [candidate_buffer(bins.features) for _ in range(threads.n_threads)]
-        self._set_room = MAX_SET + int(bins.features["n_bins"][: bins.n_dense].max(initial=0))
         self._has_sets = bool(bins.features["is_categorical"].any())
+        room = (MAX_SET + int(bins.features["n_bins"][: bins.n_dense].max(initial=0))) * self._has_sets
+        self._ranks = [(np.empty((3, room)), np.empty((5, room), np.int64)) for _ in range(threads.n_threads)]
         self._shares, self._owned = worker_shares(bins.features[: bins.n_dense], sharing)
         self._share = self._shares[sharing.rank]
         self._roots = roots.Roots(bins, threads, self._pool, sharing.n_slots)
@@ -84,8 +85,7 @@ class DenseHistograms:
             first, stop, categorical, cautions = parts[part]
             splits.search(*shared, first, stop, *allowed[:3], self._left[part], found[step * part])
             if len(categorical):
-                scratch = np.empty((3, self._set_room)), np.empty((5, self._set_room), np.int64)
-                masks = allowed.masks, allowed.mask_of
+                masks, scratch = (allowed.masks, allowed.mask_of), self._ranks[part]
                 set_splits.search_sets(*shared, categorical, cautions, *masks, *scratch, found[step * part + 1])
 
         self._threads.map(search_part, range(len(parts)))

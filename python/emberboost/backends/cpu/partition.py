@@ -73,6 +73,8 @@ def partition(
     sparse: tuple[np.ndarray, np.ndarray, np.ndarray] | None,  # Column starts, rows and bins.
     spans: np.ndarray,  # By shard: its first row, and the one after its last.
     marks: np.ndarray,  # Zeroed uint8 scratch, by row. It is left zeroed.
+    n_counted: int,
+    counts: np.ndarray,  # By parent, zeroed: its children's rows in the shards before `n_counted`.
 ) -> None:
     for s in range(len(shards)):
         shard = shards[s]
@@ -113,6 +115,9 @@ def partition(
             left = nodes[parent]["left"]
             ranges[left, shard, 0], ranges[left, shard, 1] = start, start + n_left
             ranges[left + 1, shard, 0], ranges[left + 1, shard, 1] = start + n_left, stop
+            if shard < n_counted:
+                counts[p, 0] += n_left
+                counts[p, 1] += len(source) - n_left
 
 
 @kernel
@@ -124,18 +129,6 @@ def cost(parents: np.ndarray, ranges: np.ndarray) -> int:
             n = ranges[parents[p], shard, 1] - ranges[parents[p], shard, 0]
             total += 100 + (2 * n if n < _THIN else n)
     return total
-
-
-@kernel
-def count_children(
-    parents: np.ndarray, nodes: np.ndarray, ranges: np.ndarray, n_shards: int, counts: np.ndarray
-) -> None:
-    for p in range(len(counts)):
-        for side in range(2):
-            child, count = nodes[parents[p]]["left"] + side, 0
-            for shard in range(n_shards):
-                count += ranges[child, shard, 1] - ranges[child, shard, 0]
-            counts[p, side] = count
 
 
 @kernel

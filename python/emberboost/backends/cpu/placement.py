@@ -1,5 +1,6 @@
 """Where each node's rows are."""
 
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -73,8 +74,8 @@ class Placement:
         if trees[0]["is_narrow"]:
             of_all = spans(make_words, self._gradients.shape[1] // 2, least)
             if self.takes_all:
-                sums[:, :2], n_summed = np.sum(of_all, axis=0), 0
-        sums[:, :2] += np.sum(spans(plant_span, n_rows, least), axis=0)
+                sums[:, :2], n_summed = np.add.reduce(of_all), 0
+        sums[:, :2] += np.add.reduce(spans(plant_span, n_rows, least))
         sums[:, 2] = self._n_chosen
         return sums
 
@@ -97,15 +98,15 @@ class Placement:
         if len(self._shards) > 1 and self._threads.n_threads > 1:
             n_parts = self._threads.n_parts(partition.cost(parents, self._ranges), WORTH_A_THREAD)
 
-        def partition_part(part: int) -> None:
-            shards = np.arange(part, len(self._shards), n_parts)
+        def partition_part(part: int) -> np.ndarray:
+            shards, counts = np.arange(part, len(self._shards), n_parts), np.zeros((len(parents), 2), np.int64)
             shared = parents, shards, nodes, found, bins.features, self._ranges, self._rows, self._goes_left[part]
-            partition.partition(*shared, bins.byte_columns, shorts, sparse, self._spans, self._marks[part])
+            columns = bins.byte_columns, shorts, sparse
+            partition.partition(*shared, *columns, self._spans, self._marks[part], self.n_sampled, counts)
+            return counts
 
-        self._threads.map(partition_part, range(n_parts))
-        counts = np.empty((len(parents) if self._is_alone else 0, 2), np.int64)
-        partition.count_children(parents, nodes, self._ranges, self.n_sampled, counts)
-        return counts
+        counts = reduce(np.add, self._threads.map(partition_part, range(n_parts)))
+        return counts if self._is_alone else counts[:0]
 
     def add_leaves(
         self, nodes: np.ndarray, trees: np.ndarray, values: np.ndarray, margins: np.ndarray, sampled_only: bool
