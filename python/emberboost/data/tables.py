@@ -150,7 +150,7 @@ def _encode(column: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     if not pa.types.is_dictionary(column.type):
         column = column.cast(pa.large_string()).dictionary_encode()
     if isinstance(column, pa.ChunkedArray):
-        column = column.unify_dictionaries().combine_chunks()
+        column = column.chunk(0) if column.num_chunks == 1 else column.unify_dictionaries().combine_chunks()
     codes, levels = column.indices, column.dictionary
     if len(levels) > len(codes):
         present = codes.dictionary_encode()
@@ -172,11 +172,13 @@ def level_names(levels: pa.Array) -> pa.Array:
 
 
 def _from_pandas(column: Any, name: Any) -> pa.Array | pa.ChunkedArray:
-    if hasattr(column, "sparse"):
+    if hasattr(column.dtype, "fill_value"):
         column = column.sparse.to_dense()
+    if is_plain := isinstance(column.dtype, np.dtype):  # Arrow takes three times as long over a short Series.
+        column = getattr(column, "values", column)
     try:
         # Plain floats go over as they are; looking for nulls among them would cost a pass and a copy.
-        return pa.array(column, from_pandas=not (isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"))
+        return pa.array(column, from_pandas=not (is_plain and column.dtype.kind == "f"))
     except (pa.ArrowException, OverflowError) as error:
         raise DataError(f"Column {name!r} does not have one supported type ({error}): convert it to one.") from error
 

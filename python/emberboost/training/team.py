@@ -10,7 +10,7 @@ import numpy as np
 
 from emberboost.backends.device import Device
 from emberboost.collective import Communicator
-from emberboost.data.arrays import beside, to_host
+from emberboost.data.arrays import beside, module_of, to_host
 from emberboost.jit import Pool, from_bits
 
 T = TypeVar("T")
@@ -77,6 +77,8 @@ class Team:
 
     def owners(self, keys: np.ndarray) -> np.ndarray:
         """The rank that answers for each uint64 key. Ranks own equal ranges, in order."""
+        if self.comm.n_workers == 1:
+            return module_of(keys).zeros(len(keys), np.int64)
         return ((keys >> np.uint64(32)) * np.uint64(self.comm.n_workers) >> np.uint64(32)).astype(np.int64)
 
 

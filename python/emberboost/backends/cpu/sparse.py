@@ -15,6 +15,7 @@ from emberboost.data.pages import aligned
 from emberboost.jit import Pool
 
 _BINS_A_THREAD = 2**15
+_CACHED_ENTRIES = 2**19  # With more, a small node misses the cache at every row.
 _NO_TASKS = np.empty((0, 4), np.int64)
 
 
@@ -37,7 +38,8 @@ class SparseHistograms:
         self._by_part = self._places(even_spans(bins.features, edges[sharing.rank], edges[sharing.rank + 1], n_parts))
         self._shelves = [Shelf(sharing.n_slots, self._width) for _ in range(n_parts)]
         self._buffers = [(candidate_buffer(bins.features), candidate_buffer(bins.features)) for _ in range(n_parts)]
-        self._row_cost = 4 + 2 * len(bins.sparse.entries) / max(1, bins.n_rows)
+        n_entries = len(bins.sparse.entries)
+        self._row_cost = (4 + 2 * n_entries / max(1, bins.n_rows)) * (4 if n_entries > _CACHED_ENTRIES else 1)
         self._has_irregular = bins.sparse.has_irregular
         self._drops_twins = sharing.allows_all and sharing.n_workers == 1
         # What is yet to be summed: tasks, and lists with their spans by source and job.
