@@ -4,6 +4,7 @@ Features never move. Each group is handled by the worker that holds most of it; 
 their rows' margins and get their gradients back. Rows that were partitioned by group therefore stay where they are.
 """
 
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -31,7 +32,6 @@ class Groups:
         # Groups stay in the order in which they came, so that gathering their margins reads memory in order.
         _, firsts, places = np.unique(ids, return_index=True, return_inverse=True)
         self._arrangement = by_key[np.argsort(firsts[places][by_key], kind="stable")]
-        self._places = np.argsort(self._arrangement)
         leaders = firsts[places][self._arrangement]  # By arranged row: the first row of its group to have come.
         self._starts = np.searchsorted(leaders, np.append(np.sort(firsts), xp.full(1, len(ids))))
         self._n_groups, starts, own_starts = len(firsts), to_host(self._starts), np.searchsorted(leaders, leaders)
@@ -69,6 +69,11 @@ class Groups:
         """Each group's NDCG or average precision over its first k places; 0 if it has no relevant row."""
         ideal = self._ideal(kind, k)
         return self._raw_scores(self._bring(margins), self._orders, kind, k) / np.where(ideal > 0, ideal, 1)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Where each row that came is arranged. Only slopes need it, so validation rows never do."""
+        return np.argsort(self._arrangement)
 
     def _bring(self, values: np.ndarray) -> np.ndarray:
         """The values of this worker's groups, in their order, followed by the padding that kernels may read."""

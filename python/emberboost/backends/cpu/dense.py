@@ -1,6 +1,7 @@
 """The histograms of the dense features: a pool of slots, each with an entry for every bin."""
 
 import math
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -40,7 +41,6 @@ class DenseHistograms:
         self._ranks = [(np.empty((3, room)), np.empty((5, room), np.int64)) for _ in range(threads.n_threads)]
         self._shares, self._owned = worker_shares(bins.features[: bins.n_dense], sharing)
         self._share = self._shares[sharing.rank]
-        self._roots = roots.Roots(bins, threads, self._pool, sharing.n_slots)
         entries = [histograms.entry_for(self._counted, is_narrow) for is_narrow in (False, True)]
         self._by_scale = [(entry, histograms.passes_for(bins, entry, l1_bytes())) for entry in entries]
         self._wanted: np.ndarray | None = None
@@ -90,6 +90,10 @@ class DenseHistograms:
 
         self._threads.map(search_part, range(len(parts)))
         return found
+
+    @cached_property
+    def _roots(self) -> roots.Roots:
+        return roots.Roots(self._bins, self._threads, self._pool, self._n_slots)
 
     def _build(
         self, jobs: np.ndarray, nodes: np.ndarray, trees: np.ndarray, n_rows: int, with_bytes: bool = True
