@@ -9,7 +9,7 @@ import numpy as np
 
 from emberboost.backends.cpu.splits import gain_terms
 from emberboost.backends.records import MAX_SET, Counted
-from emberboost.jit import inline, kernel, u64
+from emberboost.jit import i64, inline, kernel, u64
 from emberboost.objectives.gain import split_gain
 
 SMOOTHING, LEVEL_ROWS, SET_ROWS, PRICE = range(4)  # The parts of a caution.
@@ -55,6 +55,31 @@ def level_key(sum_g: int, sum_h: int, node: np.void, tree: np.void, caution: np.
     h = sum_h * tree["unit_h"]
     key = (sum_g * tree["unit_g"] + h * node["step"]) / (h + caution[SMOOTHING] * tree["row_h"])
     return h > 0 and h >= caution[LEVEL_ROWS] * tree["row_h"], key
+
+
+@inline
+def _key_levels(
+    own: np.ndarray,
+    n_levels: int,
+    node: np.void,
+    tree: np.void,
+    counted: Counted,
+    caution: np.ndarray,
+    keys: np.ndarray,
+    levels: np.ndarray,
+) -> int:
+    """List the levels that are ranked, with their keys. In a deep node most fall short, which one comparison shows."""
+    n_lanes, n_found, n_ranked = 2 + len(counted), 0, 0
+    too_light = i64(min(caution[LEVEL_ROWS] * tree["row_h"] / tree["unit_h"] * (1 - 2.0**-40), 2.0**62))
+    for level in range(n_levels):
+        levels[u64(n_found)] = level
+        n_found += own[u64(level * n_lanes + 1)] > too_light
+    for i in range(n_found):
+        level, n = levels[i], u64(n_ranked)
+        is_ranked, keys[n] = level_key(own[u64(level * n_lanes)], own[u64(level * n_lanes + 1)], node, tree, caution)
+        levels[n] = level
+        n_ranked += is_ranked
+    return n_ranked
 
 
 @inline
@@ -131,12 +156,7 @@ def search_sets(
                 if masks.shape[1] == 0 or masks[mask_of[j, side], chosen[c]]:
                     feature = features[chosen[c]]
                     own = pool[node["slot"]][feature["offset"] * n_lanes :]
-                    n_ranked = 0
-                    for level in range(feature["n_bins"]):
-                        at, n = u64(level * n_lanes), u64(n_ranked)
-                        is_ranked, keys[2, n] = level_key(own[at], own[at + u64(1)], node, tree, cautions[c])
-                        levels[2, n] = level
-                        n_ranked += is_ranked
+                    n_ranked = _key_levels(own, feature["n_bins"], node, tree, counted, cautions[c], keys[2], levels[2])
                     _rank(keys, levels, n_ranked)
                     if best_set(own, feature, node, tree, n_lanes, cautions[c], levels, n_ranked, split):
                         split["feature"] = chosen[c]
